@@ -1,0 +1,3 @@
+gpuspan_library(base
+  SOURCES atomic_file.cpp host.cpp line_reader.cpp statistics.cpp text.cpp units.cpp
+  USES fmt::fmt ZLIB::ZLIB)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <string_view>
+
+namespace gpuspan {
+
+/// A file that replaces `path` whole on `commit`, or not at all. Devices and pipes are written in place.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::filesystem::path& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view text);
+  void commit();
+
+ private:
+  [[noreturn]] void throw_errno() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;
+  std::FILE* file_ = nullptr;
+};
+
+/// Throws now what writing `path` would throw later, and leaves the file as it is.
+void check_writable(const std::filesystem::path& path);
+
+/// Whether `path` is a device or a pipe, which can be written only once.
+bool is_stream(const std::filesystem::path& path);
+
+}  // namespace gpuspan

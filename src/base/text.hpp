@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace gpuspan {
+
+/// Writes control characters, other than line feeds, as \xNN, so that a terminal shows them.
+std::string printable(std::string_view text);
+
+/// "'a'" or "byte 0x07", for a message about one byte of input.
+std::string describe_byte(char byte);
+
+/// "1 rank", "2 ranks".
+std::string counted(size_t count, std::string_view noun);
+
+std::string to_hex(std::string_view bytes);
+std::string from_hex(std::string_view hex);
+
+}  // namespace gpuspan

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuspan {
+
+/// Three significant digits and an SI prefix: "12.3 GFLOP/s".
+std::string format_rate(double value, std::string_view unit);
+std::string format_seconds(double seconds);
+std::string format_bytes(double bytes);
+
+/// Reads a positive time with its unit, such as "90s" or "2 min".
+double parse_seconds(std::string_view text);
+
+}  // namespace gpuspan

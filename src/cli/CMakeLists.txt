@@ -1,0 +1,13 @@
+gpuspan_library(cli
+  SOURCES
+    bench.cpp bench_options.cpp child_process.cpp interrupt.cpp launch_command.cpp output.cpp rank_watch.cpp
+    suite_launch.cpp
+  USES gpuspan_report gpuspan_suite_protocol CLI11::CLI11)
+if(GPUSPAN_HAS_MPI)
+  set(mpiexec ${MPIEXEC_EXECUTABLE})
+endif()
+set_source_files_properties(launch_command.cpp PROPERTIES COMPILE_DEFINITIONS GPUSPAN_MPIEXEC="${mpiexec}")
+
+add_executable(gpuspan main.cpp)
+target_link_libraries(gpuspan PRIVATE gpuspan_cli)
+target_compile_definitions(gpuspan PRIVATE GPUSPAN_VERSION="${PROJECT_VERSION}")

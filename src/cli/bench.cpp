@@ -1,0 +1,128 @@
+#include "cli/bench.hpp"
+
+#include <algorithm>
+
+#include "base/atomic_file.hpp"
+#include "base/host.hpp"
+#include "base/temporary_folder.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/launch_command.hpp"
+#include "cli/output.hpp"
+#include "cli/suite_launch.hpp"
+#include "report/bench_document.hpp"
+#include "trace/file_reader.hpp"
+
+namespace gpuspan::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+/// Under someone else's launcher every rank runs this command, and rank 0 alone has the results.
+bool has_the_results() { return launcher_rank().value_or(0) == 0; }
+
+class Bench {
+ public:
+  explicit Bench(const BenchOptions& options)
+      : options_(options), request_(options.request), output_(has_the_results() ? options.json_path : "") {
+    if (!has_the_results()) return;
+    // With a launcher, rank 0 may be on a host with other files.
+    if (!request_.output.empty() && options.launcher.empty()) check_writable(request_.output);
+    if (!options.trace_folder.empty()) prepare_trace_folder();
+  }
+
+  ExitStatus run() {
+    if (!options_.ranks.empty()) {
+      for (const int ranks : options_.ranks) run_on(ranks);
+    } else if (launcher_rank() || !options_.launcher.empty()) {
+      run_on(0);
+    } else {
+      run_on(1);
+      if (next_default_ranks_ > 1 && has_mpi()) run_on(next_default_ranks_);
+    }
+    if (is_interrupted()) results_.mark_interrupted();
+    if (has_the_results()) output_.finish(results_.document(), results_.has_runs());
+    return results_.status();
+  }
+
+ private:
+  void prepare_trace_folder() const {
+    std::error_code error;
+    fs::create_directories(options_.trace_folder, error);
+    if (error || !fs::is_empty(options_.trace_folder)) {
+      fail(ExitStatus::bad_input, "--trace {}: {}", options_.trace_folder,
+           error ? error.message() : "the folder is not empty");
+    }
+  }
+
+  /// One launch runs all the workloads. After a failure, another takes those that are left.
+  void run_on(int ranks) {
+    waiting_ = request_.workloads;
+    while (!waiting_.empty() && !is_interrupted()) {
+      const LaunchOutcome outcome = launch(ranks);
+      if (waiting_.empty() || is_interrupted()) return;
+      if (!outcome.error && !has_the_results()) return;
+      const Error error =
+          outcome.error.value_or(Error(ExitStatus::check_failed, "the launcher ended with no result"));
+      const std::string failed = waiting_.front();
+      waiting_.erase(waiting_.begin());
+      results_.add_failure(failed, outcome.ranks, error);
+      output_.save(results_.document());
+      if (error.what() != last_error_) print_error(last_error_ = error.what());
+      // MPI starts only once in a rank, so the job that we are part of cannot go on.
+      if (launcher_rank()) return;
+      // A file is no better on more ranks, though a size may be.
+      if (error.status() == ExitStatus::bad_input && !request_.input.empty() && outcome.ranks <= 1)
+        request_.workloads.clear();
+    }
+  }
+
+  LaunchOutcome launch(int ranks) {
+    suite::Request request = request_;
+    request.workloads = waiting_;
+    const fs::path traces =
+        (options_.trace_folder.empty() ? scratch_.path() : fs::path(options_.trace_folder)) /
+        fmt::format("launch-{}", ++launches_);
+    try {
+      return launch_suite({suite_command(request, ranks, options_.launcher), ranks, options_.timeout_seconds,
+                           traces, [&](json run) { take_run(std::move(run), trace::load_trace(traces)); }});
+    } catch (const Error& error) {
+      return {ranks, error};
+    }
+  }
+
+  void take_run(json run, const trace::Trace& trace) {
+    // Later rank counts take the same problem, so that their rates can be compared.
+    request_.sizes.emplace(run.at("workload"), run.at("size"));
+    // And the same answer is written once.
+    if (run.at("verified").get<bool>()) request_.output.clear();
+    next_default_ranks_ =
+        run.at("device") == "gpu"
+            ? run.at("gpus_per_host").get<int>()
+            : static_cast<int>(std::min<size_t>(2, cores() / std::max(request_.threads, 1)));
+    std::erase(waiting_, run.at("workload").get<std::string>());
+    results_.add_run(std::move(run), trace);
+    output_.save(results_.document());
+  }
+
+  static size_t cores() { return std::min(allowed_cores().count(), core_quota().value_or(SIZE_MAX)); }
+
+  const BenchOptions& options_;
+  suite::Request request_;
+  Output output_;
+  TemporaryFolder scratch_;
+  report::BenchResults results_;
+  std::vector<std::string> waiting_;
+  std::string last_error_;
+  int launches_ = 0;
+  int next_default_ranks_ = 0;
+};
+
+}  // namespace
+
+ExitStatus run_bench(const BenchOptions& options) {
+  defer_interrupts();
+  return Bench(options).run();
+}
+
+}  // namespace gpuspan::cli

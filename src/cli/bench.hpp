@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "suite/request.hpp"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}  // namespace CLI
+
+namespace gpuspan::cli {
+
+struct BenchOptions {
+  suite::Request request;
+  std::vector<int> ranks;
+  std::string launcher;
+  double timeout_seconds = 60;
+  std::string json_path;
+  std::string trace_folder;
+};
+
+/// Parsing fills `options`, and throws gpuspan::Error for any that do not go together.
+CLI::App* add_bench_command(CLI::App& app, BenchOptions& options);
+
+ExitStatus run_bench(const BenchOptions& options);
+
+}  // namespace gpuspan::cli

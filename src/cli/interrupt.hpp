@@ -1,0 +1,14 @@
+#pragma once
+
+namespace gpuspan::cli {
+
+/// From now on, Ctrl-C, SIGTERM and SIGHUP are noted instead of ending the process, and a closed pipe is
+/// an error on writing.
+void defer_interrupts();
+
+bool is_interrupted();
+
+/// Ends the process by the signal that was noted, if any, so that a calling shell stops too.
+void end_if_interrupted();
+
+}  // namespace gpuspan::cli

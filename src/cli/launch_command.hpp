@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/child_process.hpp"
+#include "suite/request.hpp"
+
+namespace gpuspan::cli {
+
+/// Whether this build can run more than one rank.
+bool has_mpi();
+
+/// The command that runs the suite on `ranks` ranks, or with 0 on as many as the launcher chooses.
+/// `launcher` is split into words as a shell would; if empty, the ranks are started on this host. Where this
+/// process is itself a rank, the suite takes its place in the job.
+Command suite_command(suite::Request request, int ranks, const std::string& launcher);
+
+}  // namespace gpuspan::cli

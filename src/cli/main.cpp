@@ -1,0 +1,45 @@
+#include <CLI/CLI.hpp>
+
+#include "base/error.hpp"
+#include "cli/bench.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/output.hpp"
+
+namespace gpuspan::cli {
+namespace {
+
+ExitStatus run_command(int argc, char** argv) {
+  CLI::App app("Measures what the link to a GPU costs a workload.", "gpuspan");
+  app.set_version_flag("--version", "gpuspan " GPUSPAN_VERSION);
+  BenchOptions bench;
+  const CLI::App* bench_command = add_bench_command(app, bench);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    app.exit(done);
+    return ExitStatus::done;
+  } catch (const CLI::ParseError& error) {
+    fail(ExitStatus::bad_input, "{} (see --help)", error.what());
+  }
+  if (bench_command->parsed()) return run_bench(bench);
+  std::cerr << app.help();
+  return ExitStatus::bad_input;
+}
+
+}  // namespace
+}  // namespace gpuspan::cli
+
+int main(int argc, char** argv) {
+  using namespace gpuspan;
+  ExitStatus status = ExitStatus::check_failed;
+  try {
+    status = cli::run_command(argc, argv);
+  } catch (const Error& error) {
+    cli::print_error(error.what());
+    status = error.status();
+  } catch (const std::exception& error) {
+    cli::print_error(error.what());
+  }
+  cli::end_if_interrupted();
+  return static_cast<int>(status);
+}

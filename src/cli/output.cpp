@@ -1,0 +1,70 @@
+#include "cli/output.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "base/atomic_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace gpuspan::cli {
+namespace {
+
+size_t line_width(int descriptor) {
+  constexpr size_t comfortable = 100;
+  winsize size{};
+  const bool is_known = ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return is_known ? std::min<size_t>(size.ws_col, comfortable) : comfortable;
+}
+
+void print(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) return;
+  if (errno != EPIPE)
+    fail(ExitStatus::machine_lacks, "cannot write to standard output: {}", std::strerror(errno));
+}
+
+}  // namespace
+
+void print_error(std::string_view message) {
+  show_progress("");
+  std::fprintf(stderr, "gpuspan: %s\n", printable(message).c_str());
+}
+
+void show_progress(std::string_view text) {
+  static size_t shown = 0;
+  if (isatty(STDERR_FILENO) == 0 || (text.empty() && shown == 0)) return;
+  const std::string line = printable(text).substr(0, line_width(STDERR_FILENO) - 1);
+  std::fprintf(stderr, "\r%-*s\r", static_cast<int>(shown), line.c_str());
+  shown = line.size();
+}
+
+Output::Output(std::string json_path) : json_path_(std::move(json_path)) {
+  if (!json_path_.empty() && json_path_ != "-") check_writable(json_path_);
+}
+
+void Output::write_json(const report::Document& document) const {
+  AtomicFile file(json_path_);
+  file.write(report::render_json(document));
+  file.commit();
+}
+
+void Output::save(const report::Document& document) const {
+  if (!json_path_.empty() && json_path_ != "-" && !is_stream(json_path_)) write_json(document);
+}
+
+void Output::finish(const report::Document& document, bool show_on_terminal) const {
+  show_progress("");
+  if (json_path_ == "-") {
+    print(report::render_json(document));
+    return;
+  }
+  if (show_on_terminal) print(report::render_terminal(document, line_width(STDOUT_FILENO)));
+  if (!json_path_.empty()) write_json(document);
+}
+
+}  // namespace gpuspan::cli

@@ -1,0 +1,1 @@
+gpuspan_library(diagnose SOURCES bottleneck.cpp time_split.cpp USES gpuspan_replay)

@@ -1,0 +1,1 @@
+gpuspan_library(replay SOURCES message_matching.cpp USES gpuspan_trace)

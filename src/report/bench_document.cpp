@@ -1,0 +1,158 @@
+#include "report/bench_document.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "diagnose/bottleneck.hpp"
+
+namespace gpuspan::report {
+namespace {
+
+using nlohmann::json;
+
+std::string text_at(const json& object, const char* key) { return object.at(key).get<std::string>(); }
+
+std::string label(const json& run) {
+  const size_t ranks = run.at("ranks");
+  return text_at(run, "workload") + (ranks == 0 ? "" : " on " + counted(ranks, "rank"));
+}
+
+/// Sets each run's `time_split`, `bottleneck` and `clock_error_ns`; returns a note where the trace has gaps.
+std::string add_diagnosis(json& run, const trace::Trace& trace) {
+  for (const char* key : {"time_split", "bottleneck", "explanation", "clock_error_ns"}) run[key] = nullptr;
+  uint64_t dropped = 0;
+  int64_t clock_error_ns = 0;
+  bool whole = trace.processes.size() == run.at("ranks");
+  for (const trace::Process& process : trace.processes) {
+    dropped += process.dropped_records;
+    clock_error_ns = std::max(clock_error_ns, process.clock_error_ns);
+    whole = whole && !process.damaged && process.clock_error_ns >= 0 &&
+            std::ranges::any_of(process.events, [&](const trace::HostEvent& event) {
+              return trace.names[event.name] == run.at("workload").get_ref<const std::string&>();
+            });
+  }
+  if (!whole) return label(run) + ": not every rank's trace arrived, so where the time goes is unknown.";
+  if (dropped > 0)
+    return fmt::format("{}: {} lost, so where the time goes is unknown.", label(run),
+                       counted(dropped, "trace record"));
+
+  const diagnose::TimeSplit split = diagnose::split_time(trace, text_at(run, "workload"));
+  for (size_t i = 0; i < diagnose::activity_names.size(); ++i) {
+    run["time_split"][std::string(diagnose::activity_names[i])] =
+        split.share(static_cast<diagnose::Activity>(i));
+  }
+  const diagnose::Bottleneck bottleneck = diagnose::find_bottleneck(trace, split);
+  run["bottleneck"] = diagnose::activity_names[static_cast<size_t>(bottleneck.activity)];
+  run["explanation"] = bottleneck.explanation;
+  run["clock_error_ns"] = clock_error_ns;
+  return "";
+}
+
+/// The best rate that a workload reached, then each other rank count that something else limits.
+void judge_workload(const std::vector<const json*>& runs, std::vector<std::string>& verdict) {
+  const json& best =
+      **std::ranges::max_element(runs, {}, [](const json* run) { return run->at("rate").get<double>(); });
+  std::string sentence =
+      fmt::format("{} ({}) reaches {} on {}", text_at(best, "title"), text_at(best, "workload"),
+                  format_rate(best.at("rate"), text_at(best, "unit")), counted(best.at("ranks"), "rank"));
+  if (!best.at("explanation").is_null()) sentence += " and " + text_at(best, "explanation");
+  sentence += ".";
+  for (const json* run : runs) {
+    if (run->at("explanation").is_null() || run == &best) continue;
+    if (run->at("bottleneck") == "compute" && best.at("bottleneck") == "compute") continue;
+    sentence += fmt::format(" On {} it {}.", counted(run->at("ranks"), "rank"), text_at(*run, "explanation"));
+  }
+  verdict.push_back(sentence);
+}
+
+std::string headline(const json& runs) {
+  const json& widest =
+      *std::ranges::max_element(runs, {}, [](const json& run) { return run.at("ranks").get<int>(); });
+  const bool all_verified =
+      std::ranges::all_of(runs, [](const json& run) { return run.at("verified").get<bool>(); });
+  const bool all_compute =
+      std::ranges::all_of(runs, [](const json& run) { return run.at("bottleneck") == "compute"; });
+  return fmt::format("{}: {}{}", text_at(widest, "hardware"),
+                     all_verified ? "every answer is right" : "WRONG ANSWERS",
+                     all_verified && all_compute ? ", and no link holds the work back." : ".");
+}
+
+std::vector<Table> tables(bool any_gpu) {
+  Table split{"Where the time goes (measured, mean of the ranks)",
+              "runs",
+              {{"workload", "/workload"},
+               {"ranks", "/ranks"},
+               {"compute", "/time_split/compute", Format::share},
+               {"copies", "/time_split/copies", Format::share},
+               {"network", "/time_split/network", Format::share},
+               {"waiting", "/time_split/waiting", Format::share}}};
+  if (any_gpu) split.columns.push_back({"host", "/time_split/host", Format::share});
+  split.columns.push_back({"bottleneck", "/bottleneck"});
+  return {{"Speed (measured, median repetition)",
+           "runs",
+           {{"workload", "/workload"},
+            {"problem", "/problem"},
+            {"device", "/device"},
+            {"ranks", "/ranks"},
+            {"threads", "/threads"},
+            {"time", "/seconds", Format::seconds},
+            {"spread", "/spread", Format::spread},
+            {"rate", "/rate", Format::rate},
+            {"verified", "/verified", Format::check}}},
+          split};
+}
+
+}  // namespace
+
+void BenchResults::add_run(json run, const trace::Trace& trace) {
+  for (const json& note : run.at("notes")) add_note(note);
+  run.erase("notes");
+  if (const std::string gap = add_diagnosis(run, trace); !gap.empty()) add_note(gap);
+  if (!run.at("verified").get<bool>() && status_ == ExitStatus::done) status_ = ExitStatus::check_failed;
+  runs_.push_back(std::move(run));
+}
+
+void BenchResults::add_failure(const std::string& workload, int ranks, const Error& error) {
+  failures_.push_back(
+      {{"workload", workload}, {"ranks", ranks}, {"status", error.status()}, {"message", error.what()}});
+  if (status_ == ExitStatus::done) status_ = error.status();
+}
+
+void BenchResults::add_note(const std::string& note) {
+  if (std::ranges::find(notes_, note) == notes_.end()) notes_.push_back(note);
+}
+
+std::vector<std::string> BenchResults::verdict() const {
+  std::vector<std::string> sentences;
+  if (interrupted_) sentences.emplace_back("Interrupted: these are the results so far.");
+  for (const json& failure : failures_) {
+    sentences.push_back(fmt::format("{} failed: {}.", label(failure), text_at(failure, "message")));
+  }
+  if (runs_.empty()) return sentences;
+  sentences.push_back((failures_.empty() ? "" : "The rest, on ") + headline(runs_));
+
+  std::vector<std::vector<const json*>> by_workload;
+  for (const json& run : runs_) {
+    if (!run.at("verified").get<bool>()) {
+      sentences.push_back(
+          fmt::format("{} gave a wrong answer, so it has no rate: {}.", label(run), text_at(run, "error")));
+      continue;
+    }
+    auto same = std::ranges::find(by_workload, run.at("workload"),
+                                  [](const auto& runs) { return runs[0]->at("workload"); });
+    (same == by_workload.end() ? by_workload.emplace_back() : *same).push_back(&run);
+  }
+  for (const auto& runs : by_workload) judge_workload(runs, sentences);
+  return sentences;
+}
+
+Document BenchResults::document() const {
+  const bool any_gpu = std::ranges::any_of(runs_, [](const json& run) { return run.at("device") == "gpu"; });
+  return {verdict(),
+          tables(any_gpu),
+          notes_,
+          {{"runs", runs_}, {"failures", failures_}, {"interrupted", interrupted_}}};
+}
+
+}  // namespace gpuspan::report

@@ -1,0 +1,26 @@
+#include "base/error.hpp"
+#include "base/line_reader.hpp"
+#include "suite/adfa/compile.hpp"
+
+namespace gpuspan::suite::adfa {
+
+RuleSet read_rules(const std::filesystem::path& path) {
+  constexpr size_t max_rule_bytes = size_t{1} << 20U;
+  RuleSet rules;
+  for (LineReader lines(path, max_rule_bytes); lines.next();) {
+    const size_t first = lines.line().find_first_not_of(" \t");
+    if (first == std::string_view::npos || lines.line()[first] == '#') continue;
+    try {
+      const Rule rule = parse_rule(lines.line());
+      rules.nfa.add(rule);
+      if (rule.has_bare_dollar && rules.first_bare_dollar_line == 0)
+        rules.first_bare_dollar_line = lines.line_number();
+    } catch (const RuleError& error) {
+      lines.refuse(error.what());
+    }
+  }
+  if (rules.nfa.rules() == 0) fail(ExitStatus::bad_input, "{}: the file has no rules", path.string());
+  return rules;
+}
+
+}  // namespace gpuspan::suite::adfa

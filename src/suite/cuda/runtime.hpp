@@ -1,0 +1,156 @@
+#pragma once
+
+// Owners for the CUDA runtime's handles. Every failure throws gpuspan::Error.
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "suite/request.hpp"
+#include "trace/records.hpp"
+
+namespace gpuspan::suite::cuda {
+
+void check(cudaError_t status, const char* doing);
+
+template <auto Destroy>
+struct Destroyer {
+  void operator()(auto* handle) const { Destroy(handle); }
+};
+
+template <typename Handle, auto Destroy>
+using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
+
+void* allocate_device(size_t bytes);
+void* allocate_pinned(size_t bytes);
+
+template <typename Value, auto Allocate, auto Free>
+class Array {
+ public:
+  Array() = default;
+  explicit Array(size_t size) : memory_(Allocate(size * sizeof(Value))), size_(size) {}
+
+  [[nodiscard]] Value* data() const { return static_cast<Value*>(memory_.get()); }
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] std::span<Value> span() const { return {data(), size_}; }
+
+ private:
+  Owner<void*, Free> memory_;
+  size_t size_ = 0;
+};
+
+template <typename Value>
+using DeviceArray = Array<Value, allocate_device, cudaFree>;
+template <typename Value>
+using PinnedArray = Array<Value, allocate_pinned, cudaFreeHost>;
+
+/// An array in pinned memory and its twin on the GPU.
+template <typename Value>
+struct Mirror {
+  Mirror() = default;
+  explicit Mirror(size_t size) : device(size), host(size) {}
+  explicit Mirror(std::span<const Value> values) : Mirror(values.size()) {
+    std::ranges::copy(values, host.data());
+  }
+
+  DeviceArray<Value> device;
+  PinnedArray<Value> host;
+};
+
+/// One that was never marked has already happened.
+class Event {
+ public:
+  Event() : Event(cudaEventDisableTiming) {}
+  explicit Event(unsigned flags);
+
+  [[nodiscard]] cudaEvent_t handle() const { return event_.get(); }
+  [[nodiscard]] bool has_happened() const;
+  void wait() const;
+
+ private:
+  Owner<cudaEvent_t, cudaEventDestroy> event_;
+};
+
+/// The GPU that this process uses, and the timings of its operations while they are being recorded.
+class Device {
+ public:
+  Device(int index, const Tuning& tuning);
+
+  [[nodiscard]] const Tuning& tuning() const { return tuning_; }
+  [[nodiscard]] int attribute(cudaDeviceAttr which) const;
+  /// Refuses the problem as bad input if it needs more of the GPU's memory than is free.
+  void require_memory(size_t bytes) const;
+
+  uint32_t next_stream_id() { return ++streams_; }
+  /// Enqueues one operation, between two timing events if the recorder is on.
+  void enqueue(cudaStream_t stream, const char* name, trace::GpuOperation operation,
+               const std::function<void()>& work);
+  void record_operations();
+
+ private:
+  struct Timed {
+    trace::GpuOperation operation;
+    Event start{cudaEventDefault};
+    Event end{cudaEventDefault};
+  };
+
+  int index_;
+  Tuning tuning_;
+  uint32_t streams_ = 0;
+  std::vector<Timed> timed_;
+};
+
+class Stream {
+ public:
+  explicit Stream(Device& device);
+
+  [[nodiscard]] cudaStream_t handle() const { return stream_.get(); }
+
+  void mark(const Event& event);
+  void wait_for(const Event& event);
+  /// Later work here starts after all that `other` holds now.
+  void follow(Stream& other);
+  /// Blocks the host.
+  void wait();
+
+  void upload(void* to, const void* from, size_t bytes);
+  void download(void* to, const void* from, size_t bytes);
+  void fill(void* to, int byte, size_t bytes);
+
+  template <typename Value>
+  void upload(const Mirror<Value>& array, size_t first = 0, size_t count = std::dynamic_extent) {
+    upload(array.device.data() + first, array.host.data() + first,
+           array.host.span().subspan(first, count).size_bytes());
+  }
+  template <typename Value>
+  void download(const Mirror<Value>& array, size_t first, size_t count) {
+    download(array.host.data() + first, array.device.data() + first, count * sizeof(Value));
+  }
+
+  /// For a library call that enqueues kernels here.
+  void run(const char* name, const std::function<void()>& work);
+
+  template <typename Parameters>
+  void launch(const char* name, void (*kernel)(Parameters), dim3 grid, unsigned threads,
+              Parameters parameters) {
+    void* arguments = &parameters;
+    run(name, [&] {
+      check(cudaLaunchKernel(reinterpret_cast<void*>(kernel), grid, threads, &arguments, 0, handle()), name);
+    });
+  }
+
+ private:
+  void copy(trace::GpuKind kind, void* to, const void* from, size_t bytes);
+
+  Device& device_;
+  uint32_t id_;
+  Owner<cudaStream_t, cudaStreamDestroy> stream_;
+  Event position_;
+};
+
+}  // namespace gpuspan::suite::cuda

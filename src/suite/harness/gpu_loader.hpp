@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "suite/harness/backend.hpp"
+
+namespace gpuspan::suite {
+
+/// Why this rank has no GPU to use, or an empty string if it has one. Loads the CUDA runtime to find out.
+std::string why_no_gpu();
+
+/// Loads cuBLAS and the CUDA module, once `why_no_gpu` has found a GPU.
+std::unique_ptr<Backend> load_gpu_backend(int rank_on_host, const Tuning& tuning);
+
+}  // namespace gpuspan::suite

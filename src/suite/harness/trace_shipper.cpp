@@ -1,0 +1,51 @@
+#include "suite/harness/trace_shipper.hpp"
+
+#include <cstdlib>
+#include <iterator>
+#include <nlohmann/json.hpp>
+
+#include "base/temporary_folder.hpp"
+#include "base/text.hpp"
+#include "gpuspan.h"
+#include "suite/harness/pulse.hpp"
+
+namespace gpuspan::suite {
+namespace {
+
+void say_trace(int rank, std::string_view bytes) {
+  // Short lines, which no launcher splits.
+  constexpr size_t line_bytes = 448;
+  for (size_t at = 0; at < bytes.size(); at += line_bytes) {
+    pulse::say({{"event", "trace"}, {"rank", rank}, {"hex", to_hex(bytes.substr(at, line_bytes))}});
+    pulse::tick();
+  }
+}
+
+}  // namespace
+
+TraceShipper::TraceShipper() {
+  // The file lives on through its two descriptors, so a rank that is killed leaves nothing behind.
+  const TemporaryFolder folder;
+  setenv("GPUSPAN_TRACE_DIR", folder.path().c_str(), 1);
+  gpuspan_init();
+  gpuspan_pause();
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path()))
+    file_.open(entry.path(), std::ios::binary);
+}
+
+void TraceShipper::ship(Comm& world) {
+  gpuspan_flush();
+  std::string bytes(std::istreambuf_iterator<char>(file_), {});
+  const std::vector<std::string> sizes = world.exchange(std::to_string(bytes.size()));
+  if (world.rank() != 0) {
+    world.start_send(bytes_of(bytes), 0)->wait();
+    return;
+  }
+  for (int rank = 0; rank < world.size(); ++rank) {
+    bytes.resize(std::stoull(sizes[rank]));
+    if (rank > 0) world.receive(bytes_of(bytes), rank);
+    say_trace(rank, bytes);
+  }
+}
+
+}  // namespace gpuspan::suite

@@ -1,0 +1,107 @@
+#include "trace/clock_alignment.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
+
+namespace gpuspan::trace {
+namespace {
+
+/// At local time `at_ns`, the reference clock was ahead by `offset_ns`, give or take `error_ns`.
+struct Bound {
+  int64_t at_ns = 0;
+  int64_t offset_ns = 0;
+  int64_t error_ns = 0;
+};
+
+struct ClockFit {
+  Bound anchor;
+  double drift = 0;
+
+  void shift(int64_t& time_ns) const {
+    time_ns += anchor.offset_ns + std::llround(drift * static_cast<double>(time_ns - anchor.at_ns));
+  }
+};
+
+using Meetings = std::map<std::pair<uint64_t, uint32_t>, const Transfer*>;
+
+Meetings meetings_of(const Process& process) {
+  Meetings meetings;
+  for (const Transfer& transfer : process.transfers) {
+    if (transfer.kind == TransferKind::all_to_all)
+      meetings[{transfer.communicator, transfer.tag}] = &transfer;
+  }
+  return meetings;
+}
+
+std::optional<ClockFit> fit_clock(const Process& process, const Meetings& reference) {
+  std::vector<Bound> bounds;
+  for (const auto& [key, ours] : meetings_of(process)) {
+    const auto theirs = reference.find(key);
+    if (theirs == reference.end()) continue;
+    const int64_t least = theirs->second->posted_ns - ours->completed_ns;
+    const int64_t most = theirs->second->completed_ns - ours->posted_ns;
+    bounds.push_back({ours->completed_ns, least + (most - least) / 2, (most - least) / 2 + 1});
+  }
+  if (bounds.empty()) return std::nullopt;
+
+  // The error bound holds between the two anchors, so they are taken from the very ends.
+  std::ranges::sort(bounds, {}, &Bound::at_ns);
+  const size_t window = std::clamp<size_t>(bounds.size() / 2, 1, 16);
+  const Bound early = std::ranges::min(std::span(bounds).first(window), {}, &Bound::error_ns);
+  const Bound late = std::ranges::min(std::span(bounds).last(window), {}, &Bound::error_ns);
+  ClockFit fit{{early.at_ns, early.offset_ns, std::max(early.error_ns, late.error_ns)}};
+  const int64_t change_ns = late.offset_ns - early.offset_ns;
+  if (late.at_ns - early.at_ns > 100 * fit.anchor.error_ns) {
+    fit.drift = static_cast<double>(change_ns) / static_cast<double>(late.at_ns - early.at_ns);
+  } else {
+    // Over so short a time, a slope would be noise that stretches every duration.
+    fit.anchor.error_ns += std::abs(change_ns);
+  }
+  return fit;
+}
+
+void apply(const ClockFit& fit, Process& process) {
+  const auto shift_spans = [&](auto& records) {
+    for (auto& record : records) {
+      fit.shift(record.start_ns);
+      fit.shift(record.end_ns);
+    }
+  };
+  shift_spans(process.events);
+  shift_spans(process.gpu_operations);
+  for (Transfer& transfer : process.transfers) {
+    fit.shift(transfer.posted_ns);
+    fit.shift(transfer.completed_ns);
+  }
+  process.clock_error_ns = fit.anchor.error_ns;
+}
+
+}  // namespace
+
+void align_clocks(Trace& trace) {
+  if (trace.processes.empty()) return;
+  const Process& first = trace.processes.front();
+  const Meetings reference = meetings_of(first);
+
+  std::map<std::string, ClockFit> best_by_host;
+  for (const Process& process : trace.processes) {
+    if (process.host == first.host) continue;
+    if (const auto fit = fit_clock(process, reference)) {
+      ClockFit& best = best_by_host.emplace(process.host, *fit).first->second;
+      if (fit->anchor.error_ns < best.anchor.error_ns) best = *fit;
+    }
+  }
+  for (Process& process : trace.processes) {
+    if (const auto fit = best_by_host.find(process.host); fit != best_by_host.end()) {
+      apply(fit->second, process);
+    } else if (process.host != first.host) {
+      process.clock_error_ns = -1;
+    }
+  }
+}
+
+}  // namespace gpuspan::trace

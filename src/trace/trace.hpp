@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "trace/records.hpp"
+
+namespace gpuspan::trace {
+
+struct Process {
+  std::string host;  ///< Also the clock domain: a host's processes share a clock.
+  int64_t pid = 0;
+  int rank = 0;
+  int ranks = 1;
+
+  std::vector<HostEvent> events;
+  std::vector<Transfer> transfers;
+  std::vector<GpuOperation> gpu_operations;
+
+  /// How far this process's times may be from the first process's clock. Negative where nothing ties them.
+  int64_t clock_error_ns = 0;
+  uint64_t dropped_records = 0;
+  bool complete = false;  ///< The process exited cleanly, and its whole file was read.
+  bool damaged = false;   ///< A checksum failed. What came before it was kept.
+};
+
+/// What happened in one job. Processes are in rank order, and times are in the first one's clock.
+struct Trace {
+  std::vector<std::string> names;
+  std::vector<Process> processes;
+};
+
+}  // namespace gpuspan::trace
