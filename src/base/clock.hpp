@@ -1,13 +1,15 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
+#include <ctime>
 
 namespace gpuspan {
 
-/// The host's monotonic clock, in which traces are recorded.
+/// The clock in which traces are recorded: monotonic, shared by a host's processes, and running in suspend.
 inline int64_t now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
 inline double seconds_since(int64_t start_ns) { return static_cast<double>(now_ns() - start_ns) * 1e-9; }

@@ -67,7 +67,7 @@ class Bench {
       const std::string failed = waiting_.front();
       waiting_.erase(waiting_.begin());
       results_.add_failure(failed, outcome.ranks, error);
-      output_.save(results_.document());
+      if (results_.has_runs()) output_.save(results_.document());
       if (error.what() != last_error_) print_error(last_error_ = error.what());
       // MPI starts only once in a rank, so the job that we are part of cannot go on.
       if (launcher_rank()) return;

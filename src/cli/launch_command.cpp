@@ -80,6 +80,8 @@ Command suite_command(suite::Request request, int ranks, const std::string& laun
   }
   // OpenBLAS would start a thread for every core in every rank. The suite starts those that it needs.
   command.default_environment["OPENBLAS_NUM_THREADS"] = "1";
+  // By default, idle OpenMP threads spin for milliseconds on the cores that OpenBLAS needs next.
+  command.default_environment["GOMP_SPINCOUNT"] = "5000";
   command.arguments.insert(command.arguments.end(), {program, suite::encode_request(request)});
   return command;
 }

@@ -57,14 +57,14 @@ void Output::save(const report::Document& document) const {
   if (!json_path_.empty() && json_path_ != "-" && !is_stream(json_path_)) write_json(document);
 }
 
-void Output::finish(const report::Document& document, bool show_on_terminal) const {
+void Output::finish(const report::Document& document, bool has_results) const {
   show_progress("");
   if (json_path_ == "-") {
     print(report::render_json(document));
     return;
   }
-  if (show_on_terminal) print(report::render_terminal(document, line_width(STDOUT_FILENO)));
-  if (!json_path_.empty()) write_json(document);
+  if (has_results) print(report::render_terminal(document, line_width(STDOUT_FILENO)));
+  if (has_results && !json_path_.empty()) write_json(document);
 }
 
 }  // namespace gpuspan::cli

@@ -20,8 +20,9 @@ class Output {
 
   /// Rewrites the file, so that what is known so far survives anything.
   void save(const report::Document& document) const;
-  /// Once, at the end.
-  void finish(const report::Document& document, bool show_on_terminal) const;
+  /// Once, at the end. A document with no results holds only errors, which have been printed, and it does not
+  /// replace an earlier file.
+  void finish(const report::Document& document, bool has_results) const;
 
  private:
   void write_json(const report::Document& document) const;

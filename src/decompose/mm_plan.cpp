@@ -26,7 +26,7 @@ Range MmPlan::rows(int grid_row) const { return block(order, grid_rows, grid_row
 Range MmPlan::columns(int grid_column) const { return block(order, grid_columns, grid_column); }
 
 size_t MmPlan::panel_width(size_t preferred) const {
-  return std::min(preferred, round_up(divide_up(order, size_t{4} * grid_columns), 64));
+  return std::min(preferred, std::max<size_t>(round_up(divide_up(order, size_t{4} * grid_columns), 64), 256));
 }
 
 std::vector<MmStep> MmPlan::steps(size_t width) const {

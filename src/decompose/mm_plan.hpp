@@ -27,7 +27,8 @@ struct MmPlan {
   [[nodiscard]] Range rows(int grid_row) const;
   [[nodiscard]] Range columns(int grid_column) const;
 
-  /// At most `preferred`, and narrow enough that two panels of A and B are small beside a rank's blocks.
+  /// At most `preferred`, and narrow enough that two panels of A and B are small beside a rank's blocks,
+  /// unless that would be too narrow for BLAS to reach its speed.
   [[nodiscard]] size_t panel_width(size_t preferred) const;
   [[nodiscard]] std::vector<MmStep> steps(size_t width) const;
 };

@@ -16,6 +16,7 @@ struct Tuning {
   size_t nw_rows = 16;
   size_t nw_warps = 8;
   size_t nw_item = 32768;
+  size_t nw_long = 32768;
   size_t nw_block = 0;  ///< 0: chosen from the pair's size.
   size_t adfa_span = 1024;
 };
@@ -27,11 +28,12 @@ struct TuningKey {
   size_t most;
 };
 
-inline constexpr std::array<TuningKey, 7> tuning_keys{{{"mm_panel", &Tuning::mm_panel, 1, 65536},
+inline constexpr std::array<TuningKey, 8> tuning_keys{{{"mm_panel", &Tuning::mm_panel, 1, 65536},
                                                        {"mm_tail", &Tuning::mm_tail, 1, 64},
                                                        {"nw_rows", &Tuning::nw_rows, 4, 16},
                                                        {"nw_warps", &Tuning::nw_warps, 1, 8},
                                                        {"nw_item", &Tuning::nw_item, 1, 1U << 20U},
+                                                       {"nw_long", &Tuning::nw_long, 1, 1U << 20U},
                                                        {"nw_block", &Tuning::nw_block, 1, 32768},
                                                        {"adfa_span", &Tuning::adfa_span, 1, 1U << 20U}}};
 

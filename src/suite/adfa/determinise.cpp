@@ -76,6 +76,8 @@ class Determiniser {
     restarts_ = std::exchange(moves_, std::vector<Positions>(dfa_.classes));
     subsets_.intern(std::array{Nfa::at_start});
     restart_states_.resize(dfa_.classes);
+    // Untouched pages cost nothing, and growing by copies would hold the table twice.
+    dfa_.next.reserve(std::min(limits.states * dfa_.classes, static_cast<size_t>(limits.memory_bytes) / 8));
   }
 
   Dfa run() && {
@@ -172,8 +174,8 @@ class Determiniser {
     if (const size_t most_steps = 1000 * std::max<size_t>(limits_.states, 100'000); steps_ > most_steps) {
       throw Explosion(fmt::format("building the DFA passes the limit of {} steps", most_steps));
     }
-    // Vectors double as they grow, and minimisation needs the table twice.
-    const size_t words = 3 * subsets_.size() * dfa_.classes + 2 * subsets_.stored_positions() + stored_rules_;
+    // Minimisation may need the table twice.
+    const size_t words = 2 * subsets_.size() * dfa_.classes + 2 * subsets_.stored_positions() + stored_rules_;
     if (static_cast<double>(words * sizeof(uint32_t)) > limits_.memory_bytes) {
       throw Explosion(fmt::format("the DFA passes the limit of {}, the memory that is free",
                                   format_bytes(limits_.memory_bytes)));

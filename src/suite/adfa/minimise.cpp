@@ -72,52 +72,102 @@ class Partition {
   std::vector<uint32_t> touched_;
 };
 
-/// For each state, the moves into it as `class << 24 | source`, ascending.
+/// The table read backwards. Most moves of a class go to one state, and those are found by scanning the
+/// table instead of being stored, so that this is a fraction of its size.
 struct Incoming {
-  explicit Incoming(const Dfa& dfa) : starts(dfa.states() + 1), moves(dfa.next.size()) {
-    for (const uint32_t target : dfa.next) ++starts[target];
-    std::inclusive_scan(starts.begin(), starts.end(), starts.begin());
-    for (size_t byte_class = dfa.classes; byte_class-- > 0;) {
-      for (size_t source = dfa.states(); source-- > 0;) {
-        moves[--starts[dfa.next[source * dfa.classes + byte_class]]] =
-            static_cast<uint32_t>(byte_class << 24U | source);
+  explicit Incoming(const Dfa& dfa) : usual_targets(dfa.classes), starts(dfa.states() + 1) {
+    std::vector<uint32_t> lead(dfa.classes);  // Boyer and Moore's majority vote.
+    for (size_t state = 0; state < dfa.states(); ++state) {
+      for (size_t c = 0; const uint32_t target : dfa.row(state)) {
+        if (lead[c] == 0) usual_targets[c] = target;
+        lead[c] += usual_targets[c] == target ? 1 : -1;
+        ++c;
       }
+    }
+    for_each_unusual(dfa, [&](uint32_t target, uint32_t /*move*/) { ++starts[target]; });
+    std::inclusive_scan(starts.begin(), starts.end(), starts.begin());
+    moves.resize(starts.back());
+    for_each_unusual(dfa, [&](uint32_t target, uint32_t move) { moves[--starts[target]] = move; });
+    for (size_t state = 0; state < dfa.states(); ++state) {
+      const std::span into(moves.data() + starts[state], moves.data() + starts[state + 1]);
+      if (!std::ranges::is_sorted(into, {}, class_of)) std::ranges::sort(into);
       pulse::tick();
     }
   }
 
+  static uint32_t class_of(uint32_t move) { return move >> 24U; }
+  static uint32_t source_of(uint32_t move) { return move & 0xffffffU; }
+
+  void for_each_unusual(const Dfa& dfa, auto action) const {
+    for (size_t source = 0; source < dfa.states(); ++source) {
+      for (size_t c = 0; const uint32_t target : dfa.row(source)) {
+        if (target != usual_targets[c]) action(target, static_cast<uint32_t>(c << 24U | source));
+        ++c;
+      }
+    }
+  }
+
+  std::vector<uint32_t> usual_targets;  ///< By class.
   std::vector<size_t> starts;
-  std::vector<uint32_t> moves;
+  std::vector<uint32_t> moves;  ///< The others, by target and then by class.
 };
 
 /// Hopcroft's algorithm. New blocks are always the smaller part, so splitting by each block once, in order
 /// of number, is all that it needs.
-Partition equivalent_states(const Dfa& dfa) {
-  const Incoming incoming(dfa);
-  Partition partition(dfa);
-  std::vector<std::span<const uint32_t>> unread;
-  // What splits the other first blocks splits block 0 as well.
-  for (size_t splitter = 1; splitter < partition.size(); ++splitter) {
-    for (const uint32_t state : partition.members(splitter)) {
-      unread.emplace_back(incoming.moves.data() + incoming.starts[state],
-                          incoming.starts[state + 1] - incoming.starts[state]);
+class Refinement {
+ public:
+  explicit Refinement(const Dfa& dfa) : dfa_(dfa), incoming_(dfa), partition_(dfa) {}
+
+  Partition run() && {
+    // What splits the other first blocks splits block 0 as well.
+    for (size_t splitter = 1; splitter < partition_.size(); ++splitter) {
+      split_by(splitter);
+      pulse::tick();
     }
-    for (uint32_t byte_class = 0; !unread.empty();) {
-      uint32_t next_class = 256;
-      for (std::span<const uint32_t>& moves : unread) {
-        for (; !moves.empty() && moves.front() >> 24U == byte_class; moves = moves.subspan(1)) {
-          partition.mark(moves.front() & 0xffffffU);
-        }
-        if (!moves.empty()) next_class = std::min(next_class, moves.front() >> 24U);
-      }
-      partition.split();
-      std::erase_if(unread, [](std::span<const uint32_t> moves) { return moves.empty(); });
-      byte_class = next_class;
-    }
-    pulse::tick();
+    return std::move(partition_);
   }
-  return partition;
-}
+
+ private:
+  void split_by(size_t splitter) {
+    // Both are taken now, since the splitter may itself be split.
+    std::bitset<256> holds_usual_target;
+    for (size_t c = 0; c < dfa_.classes; ++c)
+      holds_usual_target[c] = partition_.block_of(incoming_.usual_targets[c]) == splitter;
+    unread_.clear();
+    for (const uint32_t state : partition_.members(splitter)) {
+      unread_.emplace_back(incoming_.moves.data() + incoming_.starts[state],
+                           incoming_.moves.data() + incoming_.starts[state + 1]);
+    }
+    for (uint32_t byte_class = 0, next_stored = 0; byte_class < dfa_.classes; ++byte_class) {
+      if (byte_class == next_stored) next_stored = mark_stored(byte_class);
+      if (holds_usual_target[byte_class]) mark_usual(byte_class);
+      partition_.split();
+    }
+  }
+
+  /// Returns the next class that has a stored move into the splitter.
+  uint32_t mark_stored(uint32_t byte_class) {
+    uint32_t next_class = 256;
+    for (std::span<const uint32_t>& moves : unread_) {
+      for (; !moves.empty() && Incoming::class_of(moves.front()) == byte_class; moves = moves.subspan(1)) {
+        partition_.mark(Incoming::source_of(moves.front()));
+      }
+      if (!moves.empty()) next_class = std::min(next_class, Incoming::class_of(moves.front()));
+    }
+    return next_class;
+  }
+
+  void mark_usual(uint32_t byte_class) {
+    for (uint32_t source = 0, states = static_cast<uint32_t>(dfa_.states()); source < states; ++source) {
+      if (dfa_.row(source)[byte_class] == incoming_.usual_targets[byte_class]) partition_.mark(source);
+    }
+  }
+
+  const Dfa& dfa_;
+  Incoming incoming_;
+  Partition partition_;
+  std::vector<std::span<const uint32_t>> unread_;
+};
 
 void merge_equal_classes(Dfa& dfa) {
   std::vector<size_t> kept;
@@ -145,7 +195,7 @@ void merge_equal_classes(Dfa& dfa) {
 }  // namespace
 
 Dfa minimise(Dfa dfa) {
-  const Partition partition = equivalent_states(dfa);
+  const Partition partition = Refinement(dfa).run();
 
   // The subset construction is breadth-first, so the blocks' first members are in that order too, and each
   // row moves to a place that has already been read.

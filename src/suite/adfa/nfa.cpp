@@ -11,7 +11,7 @@ namespace gpuspan::suite::adfa {
 namespace {
 
 /// Counts pattern nodes and moves, after repeats are written out.
-constexpr size_t max_steps = 30'000'000;
+constexpr size_t max_steps = 10'000'000;
 
 void extend(std::vector<uint32_t>& values, const std::vector<uint32_t>& more) {
   values.insert(values.end(), more.begin(), more.end());

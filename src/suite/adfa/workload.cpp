@@ -30,13 +30,12 @@ size_t default_states(const Job& job) {
 }
 
 Dfa generate_dfa(Job& job) {
-  constexpr size_t most_generated = 4'000'000;
+  constexpr size_t most_generated = 3'000'000;
   const size_t states = job.size().value_or(default_states(job));
   if (states > most_generated)
     fail(ExitStatus::bad_input, "size {} is past the limit of {} generated states", states, most_generated);
   job.require_memory(generated_state_bytes * static_cast<double>(states), fmt::format("size {}", states));
-  return minimise(
-      determinise(generate_rules(states, job.request().seed), {max_dfa_states, job.memory_bytes()}));
+  return minimise(determinise(generate_rules(states, job.request().seed), {states + 1, job.memory_bytes()}));
 }
 
 Dfa compile_file(Job& job) {

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include "suite/cuda/engines.hpp"
 
 namespace gpuspan::suite {
@@ -8,10 +10,13 @@ class CudaBackend final : public Backend {
   CudaBackend(int index, int visible, const Tuning& tuning) : device_(index, tuning) {
     cudaDeviceProp properties{};
     cuda::check(cudaGetDeviceProperties(&properties, index), "asking about the GPU");
+    Dl_info runtime{.dli_fname = ""};
+    dladdr(reinterpret_cast<void*>(cudaGetDeviceCount), &runtime);
     const double speed = properties.multiProcessorCount / 132.0;
     info_ = {.is_gpu = true,
              .name = properties.name,
              .visible = visible,
+             .runtime_path = runtime.dli_fname,
              // The UUID, unlike the bus address, tells apart the instances of a partitioned GPU.
              .identity = std::hash<std::string_view>()({properties.uuid.bytes, sizeof properties.uuid.bytes}),
              .speed = speed,

@@ -16,7 +16,8 @@ using HostBuffer = std::unique_ptr<std::byte, void (*)(void*)>;
 struct DeviceInfo {
   bool is_gpu = false;
   std::string name;
-  int visible = 0;        ///< How many GPUs this rank sees.
+  int visible = 0;  ///< How many GPUs this rank sees.
+  std::string runtime_path;
   uint64_t identity = 0;  ///< The same for ranks that share a GPU.
   /// For choosing sizes: a GPU's rough speed against an H100's, in general and in double precision.
   double speed = 0;

@@ -142,6 +142,7 @@ json measure(Workload& workload, Job& job) {
           {"hardware", resources.description},
           {"hosts", resources.hosts},
           {"gpus_per_host", resources.on_gpu ? json(resources.gpus_per_host) : json()},
+          {"cuda_runtime", resources.on_gpu ? json(job.backend().info().runtime_path) : json()},
           {"ranks", job.world().size()},
           {"threads", job.threads()},
           {"oversubscribed", resources.oversubscribed},

@@ -9,8 +9,8 @@ namespace {
 
 using decompose::PairRun;
 
-/// Past either length, a pair has enough tiles to be worth the whole GPU, and is too long for one warp.
-constexpr size_t longest_streamed_subject = 32768;
+/// A longer query is too much for one block. So is a subject longer than `Tuning::nw_long` for one warp. Such
+/// pairs have enough tiles to be worth the whole GPU, and go to the band.
 constexpr size_t longest_streamed_query = size_t{1} << 20U;
 
 /// Consecutive runs whose scores go back to the host while the next batch is computed.
@@ -100,8 +100,8 @@ class GpuPairAligner final : public PairAligner {
   /// Sets aside the pairs that go to the band, and returns the rest as the kernel takes them.
   std::vector<gpu::Run> streamed_runs() {
     const size_t first_short =
-        std::ranges::partition_point(
-            job_.sequences, [](Letters sequence) { return sequence.size() > longest_streamed_subject; }) -
+        std::ranges::partition_point(job_.sequences,
+                                     [&](Letters sequence) { return sequence.size() > tuning_.nw_long; }) -
         job_.sequences.begin();
     std::vector<gpu::Run> runs;
     for (const PairRun& run : job_.runs) {

@@ -1,0 +1,53 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(gpuspan-tests
+  base/files_test.cpp base/units_test.cpp
+  cli/bad_input_test.cpp cli/bench_test.cpp cli/corpus_test.cpp cli/rank_watch_test.cpp
+  decompose/plans_test.cpp
+  diagnose/time_split_test.cpp
+  record/regions_test.cpp
+  report/bench_document_test.cpp
+  suite/adfa_test.cpp suite/fasta_test.cpp suite/mm_test.cpp suite/nw_test.cpp suite/regex_test.cpp
+  support/bench_fixture.cpp
+  trace/trace_test.cpp)
+target_link_libraries(gpuspan-tests PRIVATE gpuspan_cli gpuspan_suite gpuspan_test_process GTest::gmock_main)
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
+  OUTPUT_VARIABLE asan_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+target_compile_definitions(gpuspan-tests PRIVATE
+  GPUSPAN_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" GPUSPAN_ASAN_LIBRARY="${asan_library}")
+# Tests spend their time in the product, so they are compiled for quick builds.
+target_compile_options(gpuspan-tests PRIVATE -O0)
+set_target_properties(gpuspan-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+add_dependencies(gpuspan-tests bench_programs)
+
+function(test_program name source)
+  add_executable(gpuspan-test-${name} ${source})
+  target_link_libraries(gpuspan-test-${name} PRIVATE ${ARGN})
+  add_dependencies(gpuspan-tests gpuspan-test-${name})
+endfunction()
+
+test_program(regions record/regions_program.c gpuspan_record Threads::Threads)
+
+if(GPUSPAN_HAS_MPI)
+  target_sources(gpuspan-tests PRIVATE cli/faults_test.cpp cli/network_test.cpp record/mpi_test.cpp)
+  test_program(mpi record/mpi_program.cpp MPI::MPI_C)
+  add_library(test_other_host MODULE support/other_host.cpp)
+  add_dependencies(gpuspan-tests test_other_host)
+endif()
+
+if(GPUSPAN_HAS_CUDA)
+  add_subdirectory(fake_gpu)
+  target_sources(gpuspan-tests PRIVATE
+    fake_gpu/stand_in_test.cpp suite/gpu_code_test.cpp suite/gpu_test.cpp)
+  test_program(dpx fake_gpu/dpx_program.cu)
+  target_include_directories(gpuspan-test-dpx PRIVATE .)
+  set_target_properties(gpuspan-test-dpx PROPERTIES CUDA_ARCHITECTURES 75-real)
+  add_dependencies(gpuspan-tests fake_cublas fake_suite_kernels gpuspan-fake-gpu-misuse)
+  if(GPUSPAN_HAS_MPI)
+    add_dependencies(gpuspan-tests fake_cuda_aware_mpi)
+  endif()
+endif()
+
+gtest_discover_tests(gpuspan-tests TEST_FILTER -RealGpu/* DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+gtest_discover_tests(gpuspan-tests TEST_FILTER RealGpu/* DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 LABELS gpu)

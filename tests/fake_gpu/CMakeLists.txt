@@ -1,0 +1,36 @@
+# Shared libraries under NVIDIA's names. LD_LIBRARY_PATH puts them in the place of the real ones.
+find_package(Boost REQUIRED COMPONENTS context)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/fake_gpu)
+
+function(stand_in_for name)
+  add_library(fake_${name} SHARED ${ARGN})
+  set(soname lib${name}.so.${CUDAToolkit_VERSION_MAJOR})
+  file(CONFIGURE OUTPUT ${name}.map CONTENT "${soname} { global: *; };\n")
+  target_link_options(fake_${name} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
+  target_include_directories(fake_${name} PUBLIC ..)
+  target_include_directories(fake_${name} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  set_target_properties(fake_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${CUDAToolkit_VERSION_MAJOR})
+endfunction()
+
+stand_in_for(cudart fibres.cpp kernels.cpp memory.cpp runtime_api.cpp settings.cpp stream.cpp)
+target_link_libraries(fake_cudart PRIVATE Boost::context Threads::Threads ${CMAKE_DL_LIBS})
+# AddressSanitizer's stack poisoning does not survive a fibre's last switch.
+set_source_files_properties(fibres.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
+
+stand_in_for(cublas cublas_api.cpp)
+target_link_libraries(fake_cublas PRIVATE fake_cudart)
+
+# The product's kernel sources, unchanged, compiled for the host.
+add_library(fake_suite_kernels MODULE suite_kernels_adfa.cpp suite_kernels_nw.cpp)
+target_link_libraries(fake_suite_kernels PRIVATE fake_cudart)
+target_compile_options(fake_suite_kernels PRIVATE -Wno-unknown-pragmas $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage> -fno-strict-aliasing)
+target_link_options(fake_suite_kernels PRIVATE LINKER:-Bsymbolic)
+
+if(GPUSPAN_HAS_MPI)
+  add_library(fake_cuda_aware_mpi MODULE cuda_aware_mpi.cpp)
+  target_link_libraries(fake_cuda_aware_mpi PRIVATE fake_cudart MPI::MPI_C ${CMAKE_DL_LIBS})
+endif()
+
+add_executable(gpuspan-fake-gpu-misuse misuse.cpp)
+target_link_libraries(gpuspan-fake-gpu-misuse PRIVATE fake_cudart)
+set_target_properties(gpuspan-fake-gpu-misuse PROPERTIES ENABLE_EXPORTS ON)

@@ -1,0 +1,46 @@
+#include "fake_gpu/settings.hpp"
+
+#include <atomic>
+#include <cstdlib>
+#include <sstream>
+
+namespace fake_gpu {
+namespace {
+
+template <typename Value>
+void read(const char* name, Value& value) {
+  const char* text = std::getenv(name);
+  if (text == nullptr) return;
+  if constexpr (std::is_same_v<Value, std::string>) {
+    value = text;
+  } else {
+    std::istringstream(text) >> value;
+  }
+}
+
+}  // namespace
+
+const Settings& settings() {
+  static const Settings* const all = [] {
+    auto* fresh = new Settings;
+    read("FAKE_GPU_DEVICES", fresh->devices);
+    read("FAKE_GPU_MEMORY", fresh->memory);
+    read("FAKE_GPU_SEED", fresh->seed);
+    read("FAKE_GPU_KERNEL_US", fresh->kernel_us);
+    read("FAKE_GPU_COPY_US", fresh->copy_us);
+    read("FAKE_GPU_ALLOW_UNKNOWN", fresh->allow_unknown);
+    read("FAKE_GPU_CORRUPT", fresh->corrupt);
+    read("FAKE_GPU_KERNELS", fresh->kernels);
+    read("FAKE_GPU_FAIL", fresh->fail);
+    return fresh;
+  }();
+  return *all;
+}
+
+bool is_told_to_fail(const char* function) {
+  static std::atomic<int> calls{0};
+  const std::string prefix = std::string(function) + ":";
+  return settings().fail.starts_with(prefix) && settings().fail == prefix + std::to_string(++calls);
+}
+
+}  // namespace fake_gpu

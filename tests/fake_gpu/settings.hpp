@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace fake_gpu {
+
+/// Read once, each from FAKE_GPU_ and its name in capitals.
+struct Settings {
+  int devices = 1;
+  size_t memory = size_t{1} << 32U;  ///< Bytes on each device.
+  uint64_t seed = 1;                 ///< For the order of threads and blocks, and the pace of streams.
+  int kernel_us = 0;                 ///< Added to each kernel.
+  int copy_us = 0;                   ///< Added to each copy.
+  bool allow_unknown = false;        ///< A kernel with no host version does nothing, instead of failing.
+  bool corrupt = false;              ///< Flips the lowest bit of each copy to the host.
+  std::string kernels;               ///< A library that registers host versions of kernels.
+  std::string fail;                  ///< NAME:N makes the Nth call of that function fail.
+};
+
+const Settings& settings();
+
+/// Counts a call, and says whether `Settings::fail` names it.
+bool is_told_to_fail(const char* function);
+
+}  // namespace fake_gpu

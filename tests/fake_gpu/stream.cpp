@@ -1,0 +1,98 @@
+#include "fake_gpu/stream.hpp"
+
+#include <atomic>
+#include <cstdio>
+#include <set>
+#include <vector>
+
+#include "base/random.hpp"
+#include "fake_gpu/settings.hpp"
+
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::set<CUstream_st*> streams;
+  std::atomic<uint64_t> made{0};
+  std::atomic<cudaError_t> error{cudaSuccess};
+};
+
+Registry& registry() {
+  static auto* const only = new Registry;
+  return *only;
+}
+
+}  // namespace
+
+CUstream_st::CUstream_st()
+    : pace_seed_(gpuspan::mix(gpuspan::mix(fake_gpu::settings().seed) + registry().made++)),
+      thread_([this] { serve(); }) {
+  const std::scoped_lock lock(registry().mutex);
+  registry().streams.insert(this);
+}
+
+CUstream_st::~CUstream_st() {
+  {
+    const std::scoped_lock lock(registry().mutex);
+    registry().streams.erase(this);
+  }
+  enqueue({});
+  thread_.join();
+}
+
+void CUstream_st::enqueue(std::function<void()> work) {
+  const std::scoped_lock lock(mutex_);
+  queue_.push_back(std::move(work));
+  has_work_.notify_one();
+}
+
+void CUstream_st::enqueue_paced(int microseconds, std::function<void()> work) {
+  enqueue([this, microseconds, paced = std::move(work)] {
+    // Under any one seed, about a third of the streams lag far behind the rest.
+    const uint64_t longest_pause_us = pace_seed_ % 3 == 0 ? 1500 : 20;
+    std::this_thread::sleep_for(std::chrono::microseconds(
+        microseconds + gpuspan::mix(pace_seed_ + ++paced_count_) % longest_pause_us));
+    if (fake_gpu::sticky_error() == cudaSuccess) paced();
+  });
+}
+
+CUevent_st::Moment CUstream_st::mark() {
+  auto reached = std::make_shared<std::promise<std::chrono::steady_clock::time_point>>();
+  CUevent_st::Moment moment = reached->get_future();
+  enqueue([reached] { reached->set_value(std::chrono::steady_clock::now()); });
+  return moment;
+}
+
+void CUstream_st::serve() {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    has_work_.wait(lock, [&] { return !queue_.empty(); });
+    const std::function<void()> work = std::move(queue_.front());
+    queue_.pop_front();
+    lock.unlock();
+    if (!work) return;
+    work();
+  }
+}
+
+namespace fake_gpu {
+
+CUstream_st& stream_of(cudaStream_t handle) {
+  static auto* const default_stream = new CUstream_st;
+  return handle == nullptr ? *default_stream : *handle;
+}
+
+void synchronise_all_streams() {
+  const std::scoped_lock lock(registry().mutex);
+  for (CUstream_st* stream : registry().streams) stream->mark().wait();
+}
+
+void fault(cudaError_t error, const std::string& why) {
+  cudaError_t none = cudaSuccess;
+  if (registry().error.compare_exchange_strong(none, error))
+    std::fprintf(stderr, "fake_gpu: %s\n", why.c_str());
+}
+
+cudaError_t sticky_error() { return registry().error; }
+
+}  // namespace fake_gpu

@@ -1,0 +1,155 @@
+#!/usr/bin/env bash
+# The GPU tests and benchmarks. The archive holds this as bin/gpu-check.
+# A part is a function named part_NAME, which calls `step` for each thing that it runs.
+# shellcheck disable=SC2317  # Parts are called by name.
+set -uo pipefail
+
+bin=$(dirname "$(readlink -f "$0")")
+readonly all_parts=(smoke bench sanitizer mm nw adfa corpus mm-sweep nw-sweep adfa-sweep counters)
+
+usage() {
+  cat <<'END'
+usage: gpu-check [--results FILE] [--step-seconds N] [PART...]
+
+Runs the named parts, or all of them, past any failure or hang. FILE (gpu-check.tar.gz) gets every step's
+output and a summary, and is rewritten after each step. N shortens the time that one step may take.
+
+  smoke       the GPU tests, in 2 minutes; each part below takes under 5
+  bench       the suite at its default sizes, on 1 and 2 ranks, with traces
+  sanitizer   the kernels under compute-sanitizer
+  mm, nw, adfa                    speed beside the peer or the target
+  corpus      the real inputs under GPUSPAN_CORPUS
+  mm-sweep, nw-sweep, adfa-sweep  each kernel variant beside the default
+  counters    Nsight Compute's account of the kernels
+END
+}
+
+record() {
+  echo "$*" | tee -a "$folder/summary.txt"
+  tar -czf "$results.part" -C "${folder%/*}" gpu-check && mv "$results.part" "$results"
+}
+
+# step NAME SECONDS COMMAND...
+step() {
+  local name=$part.$1 seconds=$2 started=$SECONDS status outcome=passed
+  shift 2
+  seconds=$((seconds < step_seconds ? seconds : step_seconds))
+  seconds=$((seconds < deadline - SECONDS ? seconds : deadline - SECONDS))
+  if ((seconds <= 0)); then
+    outcome="FAILED (the part ran out of time)"
+    : >"$folder/$name.log"
+  else
+    (cd "$folder" && timeout --kill-after 8 "$seconds" "$@" </dev/null >"$name.log" 2>&1)
+    status=$?
+    if ((status != 0)); then outcome="FAILED (status $status)"; fi
+    if ((status == 124 || status == 137)); then outcome="FAILED (hung for $seconds s)"; fi
+    if grep -q '^\[  SKIPPED \]' "$folder/$name.log"; then outcome="FAILED (tests were skipped)"; fi
+  fi
+  if [[ $outcome == passed ]]; then
+    grep '^|' "$folder/$name.log"
+  else
+    failures=$((failures + 1))
+    tail -n 15 "$folder/$name.log"
+  fi
+  record "$name: $outcome, $((SECONDS - started)) s"
+}
+
+skip() { record "$part: skipped, since $*"; }
+
+bench() {
+  local name=$1 seconds=$2
+  shift 2
+  step "$name" "$seconds" "$bin/gpuspan" bench --device gpu --json "$part.$name.json" "$@"
+}
+
+# The peers link NVIDIA's libraries directly, so they are shown where the suite found them.
+compare() {
+  local runtime
+  runtime=$(timeout 20 "$bin/gpuspan" bench adfa --size 9 --device gpu --ranks 1 --repetitions 1 --json - 2>/dev/null |
+    sed -n 's/.*"cuda_runtime": "\(.*\)".*/\1/p')
+  step speed 260 env "LD_LIBRARY_PATH=${runtime%/*}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$bin/gpuspan-benchmark-gpu" "$part"
+}
+
+# under NAME TOOL...: each kernel on a small problem, with the tool around the command.
+under() {
+  local name=$1 problem
+  shift
+  for problem in "pairs nw --size 24" "linear nw --size 24 --gaps linear" "band nw --wavefront --size 2500" "adfa adfa --size 700"; do
+    # shellcheck disable=SC2086  # The problem is several words.
+    step "$name.${problem%% *}" 40 "$@" "$bin/gpuspan" bench ${problem#* } --device gpu --ranks 1 --repetitions 1
+  done
+}
+
+part_smoke() {
+  deadline=$((SECONDS + 110))
+  step device 10 nvidia-smi --query
+  bench first 30 --size 300 --ranks 1 --repetitions 1
+  local test
+  for test in Multiplies Aligns Takes Compresses; do
+    step "$test" 40 "$bin/gpuspan-tests" "--gtest_filter=RealGpu/Gpu.$test*"
+  done
+}
+
+part_bench() {
+  bench default 150 --ranks 1,2 --trace traces
+  bench wavefront 60 nw --wavefront --ranks 1,2
+  bench single 40 mm --precision single --ranks 1
+  bench bf16 40 mm --precision bf16 --ranks 1
+}
+
+part_sanitizer() {
+  command -v compute-sanitizer >/dev/null || { skip "compute-sanitizer is not on PATH" && return; }
+  local tool
+  step memcheck.mm 40 compute-sanitizer --target-processes all --error-exitcode 9 \
+    "$bin/gpuspan" bench mm --size 700 --tune mm_panel=64 --device gpu --ranks 1 --repetitions 1
+  for tool in memcheck racecheck synccheck initcheck; do
+    under "$tool" compute-sanitizer --tool "$tool" --target-processes all --error-exitcode 9
+  done
+}
+
+part_corpus() {
+  [[ -n ${GPUSPAN_CORPUS:-} ]] || { skip "GPUSPAN_CORPUS is not set" && return; }
+  step oracles 280 env "GPUSPAN_CORPUS=$(realpath "$GPUSPAN_CORPUS")" "$bin/gpuspan-tests" '--gtest_filter=RealGpu/Corpus.*'
+}
+
+part_counters() {
+  command -v ncu >/dev/null || { skip "ncu is not on PATH" && return; }
+  local profile=(ncu --target-processes all --clock-control none --set full --launch-count 1)
+  local once=(--device gpu --ranks 1 --repetitions 1)
+  step nw 90 "${profile[@]}" --kernel-name regex:align_pairs "$bin/gpuspan" bench nw --size 2000 "${once[@]}"
+  step band 90 "${profile[@]}" --kernel-name regex:advance_band --launch-skip 900 \
+    "$bin/gpuspan" bench nw --wavefront --size 500000 "${once[@]}"
+  step adfa 90 "${profile[@]}" --kernel-name regex:search_defaults --launch-skip 30 \
+    "$bin/gpuspan" bench adfa --size 200000 "${once[@]}"
+}
+
+results=gpu-check.tar.gz
+step_seconds=300
+parts=()
+while (($# > 0)); do
+  case $1 in
+    --results) results=${2:?--results needs a file} && shift ;;
+    --step-seconds) step_seconds=${2:?--step-seconds needs a number} && shift ;;
+    -h | --help) usage && exit ;;
+    *)
+      [[ " ${all_parts[*]} " == *" $1 "* ]] || { usage >&2 && exit 2; }
+      parts+=("$1")
+      ;;
+  esac
+  shift
+done
+((${#parts[@]} > 0)) || parts=("${all_parts[@]}")
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+folder=$scratch/gpu-check
+mkdir "$folder"
+failures=0
+record "$("$bin/gpuspan" --version), $(date -u +%FT%TZ)"
+for part in "${parts[@]}"; do
+  deadline=$((SECONDS + 285))
+  if declare -F "part_$part" >/dev/null; then "part_$part"; else compare; fi
+done
+record "steps that failed: $failures"
+echo "results: $results"
+((failures == 0))

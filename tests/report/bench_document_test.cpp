@@ -1,0 +1,60 @@
+#include "report/bench_document.hpp"
+
+#include "support/bench_fixture.hpp"
+#include "support/made_trace.hpp"
+
+namespace gpuspan::test {
+
+class BenchDocument : public ::testing::Test {
+ protected:
+  nlohmann::json run{{"workload", "work"},
+                     {"title", "Some work"},
+                     {"problem", "small"},
+                     {"device", "cpu"},
+                     {"hardware", "A chip"},
+                     {"ranks", 1},
+                     {"threads", 1},
+                     {"seconds", 0.5},
+                     {"spread", nullptr},
+                     {"rate", 2e9},
+                     {"unit", "op/s"},
+                     {"verified", true},
+                     {"notes", nlohmann::json::array()}};
+  MadeTrace trace{1, 100};
+  report::BenchResults results;
+
+  std::string terminal() {
+    results.add_run(run, trace);
+    return report::render_terminal(results.document(), 200);
+  }
+};
+
+TEST_F(BenchDocument, TheVerdictComesFirstAndNamesTheLimit) {
+  EXPECT_THAT(terminal(),
+              ::testing::StartsWith(
+                  "A chip: every answer is right, and no link holds the work back.\n"
+                  "Some work (work) reaches 2.00 Gop/s on 1 rank and is limited by the speed of the CPU"));
+  EXPECT_EQ(results.status(), ExitStatus::done);
+}
+
+TEST_F(BenchDocument, AWrongAnswerHasNoRateAndFailsTheCommand) {
+  run.update({{"verified", false}, {"rate", nullptr}, {"error", "row 3 is wrong"}});
+  EXPECT_THAT(terminal(), ::testing::AllOf(HasSubstr("WRONG ANSWERS"), HasSubstr("row 3 is wrong"),
+                                           Not(HasSubstr("op/s"))));
+  EXPECT_EQ(results.status(), ExitStatus::check_failed);
+}
+
+TEST_F(BenchDocument, LostRecordsMakeTheSplitUnknownAndNotZero) {
+  trace.processes[0].dropped_records = 3;
+  EXPECT_THAT(terminal(), ::testing::AllOf(HasSubstr("3 trace records lost"), Not(HasSubstr("0%"))));
+  EXPECT_TRUE(
+      nlohmann::json::parse(report::render_json(results.document()))["runs"][0]["time_split"].is_null());
+}
+
+TEST_F(BenchDocument, TextFromOutsideStaysText) {
+  results.add_note("file \x1b[2J\xff");
+  EXPECT_THAT(terminal(), HasSubstr("file \\x1b[2J"));
+  EXPECT_TRUE(nlohmann::json::accept(report::render_json(results.document())));
+}
+
+}  // namespace gpuspan::test
