@@ -41,7 +41,8 @@ void gpuspan_begin(const char* name) {
 }
 
 void gpuspan_end() {
-  if (!is_open() || stack.depth == 0 || --stack.depth >= stack.regions.size()) return;
+  if (!is_open() || stack.depth == 0) return;
+  if (--stack.depth >= stack.regions.size()) return;
   const OpenRegion& region = stack.regions[stack.depth];
   if (!region.recorded) return;
   add(gpuspan::trace::HostEvent{

@@ -3,6 +3,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class Files : public WithFiles {
  protected:
@@ -63,4 +64,5 @@ TEST_F(Files, AFullDiskIsAnError) {
   EXPECT_THAT(message_of([&] { file.commit(); }, ExitStatus::machine_lacks), HasSubstr("No space left"));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -5,6 +5,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 TEST(Units, KeepThreeDigitsAcrossPrefixes) {
   EXPECT_EQ(format_rate(58.34e9, "cell/s"), "58.3 Gcell/s");
@@ -44,4 +45,5 @@ TEST(Text, HexCarriesEveryByte) {
   EXPECT_EQ(from_hex(to_hex(bytes)), bytes);
 }
 
+}  // namespace
 }  // namespace gpuspan::test

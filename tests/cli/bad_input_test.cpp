@@ -1,6 +1,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class BadInput : public WithFiles {
  protected:
@@ -63,4 +64,5 @@ TEST_F(BadInput, WhatIsTooLargeIsRefusedWithTheLimit) {
                  "in.re: the DFA passes the limit of 1000000 states");
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -4,6 +4,7 @@
 #include "trace/file_reader.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 using Bench = WithFiles;
 
@@ -118,4 +119,5 @@ TEST_F(Bench, LeavesNoTemporaryFiles) {
   EXPECT_TRUE(std::filesystem::is_empty(path("tmp")));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

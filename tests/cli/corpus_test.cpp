@@ -6,6 +6,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 /// The parameter is the device.
 class Corpus : public WithFiles, public ::testing::WithParamInterface<std::string> {
@@ -86,4 +87,5 @@ TEST_P(Corpus, SummariesForEachK) {
   }
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -8,15 +8,16 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class Faults : public WithFiles {
  protected:
   /// Starts a job whose first workload is quick and whose second is not, and returns when that has begun.
   void start(const Words& launcher, const Words& options) {
-    job.emplace(launcher +
-                bench_command(Words{"adfa", "nw", "--size", "2000", "--repetitions", "50", "--threads", "1",
-                                    "--device", "cpu", "--json", path("out.json")} +
-                              options));
+    job = std::make_unique<Process>(
+        launcher + bench_command(Words{"adfa", "nw", "--size", "2000", "--repetitions", "50", "--threads",
+                                       "1", "--device", "cpu", "--json", path("out.json")} +
+                                 options));
     ASSERT_TRUE(eventually([&] { return std::filesystem::exists(path("out.json")); }));
     find_ranks(job->pid());
     ASSERT_EQ(ranks.size(), 2);
@@ -41,7 +42,7 @@ class Faults : public WithFiles {
     expect_results_so_far_and_no_rank_left();
   }
 
-  std::optional<Process> job;
+  std::unique_ptr<Process> job;
   std::map<int, pid_t> ranks;
 
  private:
@@ -114,4 +115,5 @@ TEST_F(Faults, AStoppedRankIsNamedUnderSomeoneElsesLauncher) {
   expect_blame("has hung");
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -3,6 +3,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 using Hosts = WithFiles;
 
@@ -61,4 +62,5 @@ exec "$@"
   EXPECT_NE(result.runs()[1]["bottleneck"], "network") << result.out;
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -3,6 +3,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class Watch : public ::testing::Test {
  protected:
@@ -62,4 +63,5 @@ TEST_F(Watch, WhereAllAreKilledOutrightTheLauncherSaysWhichWasFirst) {
   EXPECT_THAT(text(watch.find_culprit("=   PID 102 RUNNING AT node2")), HasSubstr("rank 2 on node2 died"));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

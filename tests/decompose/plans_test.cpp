@@ -5,6 +5,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 TEST(MmPlan, StepsCoverTheInnerIndexOnceFromRanksThatHoldIt) {
   Random random(1);
@@ -79,4 +80,5 @@ TEST(AdfaPlan, CandidatesAreTheStatesAtLeastKShallower) {
   EXPECT_EQ(decompose::adfa_step(depth_starts, 1, 3).share(2, 1), (Range{16, 20}));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -3,6 +3,7 @@
 #include "support/made_trace.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 using ::testing::ElementsAre;
 using trace::TransferKind;
@@ -71,4 +72,5 @@ TEST(TimeSplit, PollingBesideAComputingThreadIsCompute) {
   EXPECT_THAT(diagnose::split_time(trace, "work").ns, ElementsAre(90, 0, 0, 10, 0));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -11,7 +11,7 @@
 
 namespace fake_gpu {
 
-ThreadPlace current_place;
+constinit ThreadPlace current_place{};
 
 namespace {
 

@@ -9,7 +9,7 @@
 
 constexpr unsigned threads = 64;
 
-enum class Mistake { none, no_barrier, divergent_barrier, overrun };
+enum class Mistake { none, no_barrier, divergent_barrier, overrun };  // NOLINT(misc-use-internal-linkage)
 
 __global__ void reverse(int* values, Mistake mistake) {  // NOLINT(misc-use-internal-linkage): found by name.
   __shared__ int staged[threads];                        // NOLINT(modernize-avoid-c-arrays)

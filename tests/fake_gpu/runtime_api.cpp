@@ -23,7 +23,7 @@ struct LaunchShape {
   size_t shared_bytes = 0;
   cudaStream_t stream = nullptr;
 };
-thread_local LaunchShape pushed_shape;
+constinit thread_local LaunchShape pushed_shape{};
 
 /// Injected and sticky errors come before a call's own.
 template <typename Body>

@@ -3,6 +3,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class StandInCatches : public ::testing::Test {
  protected:
@@ -46,4 +47,5 @@ TEST(StandInDpx, AgreesWithTheToolkitsHostVersions) {
   EXPECT_EQ(run({installed("bin/gpuspan-test-dpx")}).out, "0\n");
 }
 
+}  // namespace
 }  // namespace gpuspan::test

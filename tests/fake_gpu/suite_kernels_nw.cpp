@@ -1,10 +1,14 @@
 #include "fake_gpu/device_code.hpp"
 #include "suite/nw/gpu_kernels.cu"
 
-[[gnu::constructor]] static void register_nw_kernels() {
+namespace {
+
+[[gnu::constructor]] void register_nw_kernels() {
   for (const bool affine : {false, true}) {
     fake_gpu::register_kernel(gpuspan::suite::nw::gpu::pairs_kernel(affine));
     for (const bool dna : {false, true})
       fake_gpu::register_kernel(gpuspan::suite::nw::gpu::band_kernel(affine, dna));
   }
 }
+
+}  // namespace

@@ -6,6 +6,7 @@
 #include "trace/file_reader.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class MpiRecording : public WithFiles {
  protected:
@@ -66,4 +67,5 @@ TEST_F(MpiRecording, InjectedOffsetAndDriftAreRemoved) {
   EXPECT_EQ(checked, 3);
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -4,6 +4,7 @@
 #include "trace/file_reader.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class Regions : public WithFiles {
  protected:
@@ -43,4 +44,5 @@ TEST_F(Regions, AFolderThatCannotBeMadeCostsOneLine) {
   EXPECT_THAT(finished.error, ::testing::MatchesRegex("gpuspan: not recording: [^\n]*\n"));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

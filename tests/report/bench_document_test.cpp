@@ -4,6 +4,7 @@
 #include "support/made_trace.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class BenchDocument : public ::testing::Test {
  protected:
@@ -57,4 +58,5 @@ TEST_F(BenchDocument, TextFromOutsideStaysText) {
   EXPECT_TRUE(nlohmann::json::accept(report::render_json(results.document())));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -5,6 +5,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 namespace adfa = suite::adfa;
 
@@ -91,4 +92,5 @@ TEST_F(Adfa, AFalseOrAWorseChoiceIsCaught) {
   EXPECT_FALSE(compression.is_best(299));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -3,6 +3,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class Fasta : public WithFiles {
  protected:
@@ -64,4 +65,5 @@ TEST_F(Fasta, AnythingElseIsRefusedWithItsLineAndCause) {
               HasSubstr("in.fa:2: the file passes the limit of 1000 letters"));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

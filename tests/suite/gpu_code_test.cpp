@@ -4,6 +4,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class HopperCode : public ::testing::Test {
  protected:
@@ -45,4 +46,5 @@ TEST_F(HopperCode, NothingSpills) {
   EXPECT_EQ(count("", "STL") + count("", "LDL"), 0);
 }
 
+}  // namespace
 }  // namespace gpuspan::test

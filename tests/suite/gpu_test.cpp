@@ -9,6 +9,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class OnStandIn : public WithFiles {
  protected:
@@ -186,4 +187,5 @@ TEST_F(OnStandIn, MpiGetsDevicePointersOnlyWhenItSaysThatItCanTakeThem) {
   EXPECT_TRUE(verified(bench(arguments, stand_in()), 1));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

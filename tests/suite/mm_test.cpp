@@ -4,6 +4,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 TEST(Matrices, AValueDependsOnlyOnItsPlace) {
   const auto backend = suite::make_cpu_backend(1, 0);
@@ -41,4 +42,5 @@ TEST(Matrices, TheSmallestChangeToAnElementChangesTheCheck) {
   EXPECT_THAT(sums(), ::testing::ElementsAre(before[0], ::testing::Ne(before[1]), before[2]));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -4,6 +4,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 namespace nw = suite::nw;
 
@@ -100,4 +101,5 @@ TEST(GeneratedSequences, HaveTheSizeAskedForAndFollowTheSeed) {
   EXPECT_EQ(nw::generate_long_pair(nw::Alphabet::dna, 777, 1).starts, (std::vector<size_t>{0, 777, 1554}));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -6,6 +6,7 @@
 #include "support/bench_fixture.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class Rules : public WithFiles {
  protected:
@@ -67,13 +68,14 @@ TEST_F(Rules, RandomSetsMatchAsTheStandardLibraryDoesAndAreMinimal) {
     Words rules(random.between(1, 3));
     std::vector<std::regex> oracles;
     for (std::string& rule : rules) {
-      rule = (random.below(3) == 0 ? "^" : "") + random_pattern(1);
+      rule = random_pattern(1);
+      if (random.below(3) == 0) rule.insert(0, "^");
       oracles.emplace_back(rule + "$");
     }
     const suite::adfa::Dfa dfa = compile(rules);
     ASSERT_EQ(distinguishable_states(dfa), dfa.states()) << ::testing::PrintToString(rules);
-    for (std::string text; text.size() < 40 && random.below(60) > 0;
-         text = text.size() == 7 ? "" : text + "abcd"[random.below(4)]) {
+    for (std::string text; random.below(60) > 0; text += "abcd"[random.below(4)]) {
+      if (text.size() == 8) text.clear();
       std::vector<uint32_t> expected;
       for (uint32_t i = 0; i < rules.size(); ++i) {
         if (std::regex_search(text, oracles[i])) expected.push_back(i + 1);
@@ -131,4 +133,5 @@ TEST_F(Rules, WhatCannotBeMatchedOrIsUnclearIsRefusedWithItsPlace) {
   EXPECT_THAT(refusal(""), HasSubstr("has no rules"));
 }
 
+}  // namespace
 }  // namespace gpuspan::test

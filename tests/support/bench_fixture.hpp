@@ -22,8 +22,8 @@ inline constexpr bool is_sanitized = false;
 class WithFiles : public ::testing::Test {
  protected:
   [[nodiscard]] std::string path(const std::string& name) const { return folder_.path() / name; }
-  std::string write(const std::string& name, std::string_view content) const;
-  std::string write_gzip(const std::string& name, std::string_view content) const;
+  [[nodiscard]] std::string write(const std::string& name, std::string_view content) const;
+  [[nodiscard]] std::string write_gzip(const std::string& name, std::string_view content) const;
 
  private:
   TemporaryFolder folder_;

@@ -6,6 +6,7 @@
 #include "trace/file_writer.hpp"
 
 namespace gpuspan::test {
+namespace {
 
 class TraceFile : public WithFiles {
  protected:
@@ -130,4 +131,5 @@ TEST(ClockAlignment, AHostThatNeverMetTheFirstHasNoBound) {
   EXPECT_LT(trace.processes[2].clock_error_ns, 0);
 }
 
+}  // namespace
 }  // namespace gpuspan::test

@@ -80,8 +80,8 @@ class TileSearch {
   }
 
   HWY_INLINE void compare_block(size_t offset, size_t first_candidate) {
-    Vector ranks[block_states]
-                [block_vectors];  // NOLINT(modernize-avoid-c-arrays): keeps a vector's attributes.
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array would drop a vector's attributes.
+    Vector ranks[block_states][block_vectors];
     GPUSPAN_UNROLLED for (auto& row : ranks) {
       GPUSPAN_UNROLLED for (size_t v = 0; v < block_vectors; ++v) row[v] =
           hn::LoadU(d, &worst_ranks_[v * lanes]);

@@ -118,13 +118,9 @@ class Determiniser {
   /// Leaves each class's successors in `moves_`, sorted.
   void collect_moves(PositionSpan set) {
     successors_.clear();
-    for (const uint32_t position : set) {
-      const Positions& next = nfa_.positions()[position].next;
-      successors_.insert(successors_.end(), next.begin(), next.end());
-    }
+    for (const uint32_t position : set) extend(successors_, nfa_.positions()[position].next);
     steps_ += 4 * successors_.size();
-    std::ranges::sort(successors_);
-    successors_.erase(std::unique(successors_.begin(), successors_.end()), successors_.end());
+    sort_unique(successors_);
     for (const uint32_t successor : successors_) {
       for (const uint8_t byte_class : classes_of_set_[nfa_.positions()[successor].byte_set]) {
         moves_[byte_class].push_back(successor);
@@ -151,13 +147,9 @@ class Determiniser {
 
   void add_accepts(PositionSpan set) {
     std::vector<uint32_t> rules = nfa_.positions()[Nfa::anywhere].accepts;
-    for (const uint32_t position : set) {
-      const std::vector<uint32_t>& accepts = nfa_.positions()[position].accepts;
-      rules.insert(rules.end(), accepts.begin(), accepts.end());
-    }
+    for (const uint32_t position : set) extend(rules, nfa_.positions()[position].accepts);
     steps_ += 4 * rules.size();
-    std::ranges::sort(rules);
-    rules.erase(std::unique(rules.begin(), rules.end()), rules.end());
+    sort_unique(rules);
     const auto [entry, added] = accept_set_ids_.try_emplace(rules, dfa_.accept_sets.size());
     if (added) {
       stored_rules_ += 2 * rules.size();

@@ -1,6 +1,7 @@
 #include "suite/adfa/gpu_kernels.hpp"
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): std::array's members are not device functions.
+// std::array's members are not device functions, and profilers and tests find kernels by their names.
+// NOLINTBEGIN(modernize-avoid-c-arrays,misc-use-internal-linkage)
 namespace gpuspan::suite::adfa::gpu {
 namespace {
 
@@ -15,7 +16,7 @@ constexpr unsigned staged_classes = 32;
 /// Whether two codes differ is min(theirs - ours, 1), which is one instruction on a word of them.
 template <typename Code>
 struct Word {
-  static constexpr unsigned codes = sizeof(uint32_t) / sizeof(Code);
+  static constexpr unsigned codes = 4 / sizeof(Code);
   static constexpr uint32_t ones = codes == 2 ? 0x10001U : 1U;
 
   static __device__ uint32_t negated(Code code) { return static_cast<Code>(0U - code) * ones; }
@@ -138,4 +139,4 @@ SearchKernel search_kernel(bool wide_codes) {
 }
 
 }  // namespace gpuspan::suite::adfa::gpu
-// NOLINTEND(modernize-avoid-c-arrays)
+// NOLINTEND(modernize-avoid-c-arrays,misc-use-internal-linkage)

@@ -13,15 +13,6 @@ namespace {
 /// Counts pattern nodes and moves, after repeats are written out.
 constexpr size_t max_steps = 10'000'000;
 
-void extend(std::vector<uint32_t>& values, const std::vector<uint32_t>& more) {
-  values.insert(values.end(), more.begin(), more.end());
-}
-
-void sort_unique(std::vector<uint32_t>& values) {
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-}
-
 }  // namespace
 
 void Nfa::spend(size_t steps) {

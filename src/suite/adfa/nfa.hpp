@@ -1,10 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "suite/adfa/regex.hpp"
 
 namespace gpuspan::suite::adfa {
+
+inline void extend(std::vector<uint32_t>& values, const std::vector<uint32_t>& more) {
+  values.insert(values.end(), more.begin(), more.end());
+}
+
+inline void sort_unique(std::vector<uint32_t>& values) {
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+}
 
 /// Glushkov's automaton: a position for each byte that the rules can match, and no empty moves.
 class Nfa {

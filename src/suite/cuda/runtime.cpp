@@ -108,20 +108,20 @@ Stream::Stream(Device& device) : device_(device), id_(device.next_stream_id()) {
   stream_.reset(stream);
 }
 
-void Stream::mark(const Event& event) {
+void Stream::mark(const Event& event) const {
   check(cudaEventRecord(event.handle(), handle()), "ordering streams");
 }
 
-void Stream::wait_for(const Event& event) {
+void Stream::wait_for(const Event& event) const {
   check(cudaStreamWaitEvent(handle(), event.handle(), 0), "ordering streams");
 }
 
-void Stream::follow(Stream& other) {
+void Stream::follow(const Stream& other) const {
   other.mark(other.position_);
   wait_for(other.position_);
 }
 
-void Stream::wait() {
+void Stream::wait() const {
   check(cudaStreamSynchronize(handle()), "waiting for the GPU");
   pulse::tick();
 }

@@ -111,12 +111,12 @@ class Stream {
 
   [[nodiscard]] cudaStream_t handle() const { return stream_.get(); }
 
-  void mark(const Event& event);
-  void wait_for(const Event& event);
+  void mark(const Event& event) const;
+  void wait_for(const Event& event) const;
   /// Later work here starts after all that `other` holds now.
-  void follow(Stream& other);
+  void follow(const Stream& other) const;
   /// Blocks the host.
-  void wait();
+  void wait() const;
 
   void upload(void* to, const void* from, size_t bytes);
   void download(void* to, const void* from, size_t bytes);

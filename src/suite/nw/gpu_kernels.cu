@@ -1,6 +1,7 @@
 #include "suite/nw/gpu_kernels.hpp"
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): std::array's members are not device functions.
+// std::array's members are not device functions, and profilers and tests find kernels by their names.
+// NOLINTBEGIN(modernize-avoid-c-arrays,misc-use-internal-linkage)
 namespace gpuspan::suite::nw::gpu {
 namespace {
 
@@ -56,6 +57,18 @@ __device__ void build_profile(uint4* profile, const Scoring& scoring, StripRows 
   }
 }
 
+template <int Rows>
+__device__ void load_scores(const uint4* profile, int letter, int lane, uint32_t (&scores)[Rows]) {
+#pragma unroll
+  for (int four = 0; four < Rows / 4; ++four) {
+    const uint4 loaded = profile[(letter * (Rows / 4) + four) * warp_lanes + lane];
+    scores[4 * four] = loaded.x;
+    scores[4 * four + 1] = loaded.y;
+    scores[4 * four + 2] = loaded.z;
+    scores[4 * four + 3] = loaded.w;
+  }
+}
+
 template <typename Word, int Rows, bool Affine>
 struct Lane {
   uint32_t best[Rows];
@@ -103,6 +116,7 @@ __device__ __forceinline__ void sweep(Lane<Word, Rows, Affine>& state, const Sco
                                       const Sweep& job, Finished finished) {
   const auto lane = static_cast<int>(threadIdx.x % warp_lanes);
   const uint32_t minus_open = Word::pack(-scoring.shifted_open, -scoring.shifted_open);
+  const bool is_on_border = lane == 0 && job.is_top;
   const bool reads_edge = lane == 0 && !job.is_top;
   const bool writes_edge = lane == last_lane && job.keeps_edge;
   // The letter and the edge are loaded a step before they are needed.
@@ -120,18 +134,11 @@ __device__ __forceinline__ void sweep(Lane<Word, Rows, Affine>& state, const Sco
     if (static_cast<unsigned>(column) >= static_cast<unsigned>(job.length)) continue;
 
     uint32_t scores[Rows];
-#pragma unroll
-    for (int four = 0; four < Rows / 4; ++four) {
-      const uint4 loaded = job.profile[(letter * (Rows / 4) + four) * warp_lanes + lane];
-      scores[4 * four] = loaded.x;
-      scores[4 * four + 1] = loaded.y;
-      scores[4 * four + 2] = loaded.z;
-      scores[4 * four + 3] = loaded.w;
-    }
+    load_scores(job.profile, letter, lane, scores);
     uint32_t above = edge.best;
     if (letter == scoring.letters) {
       if (lane == last_lane && column > 0) finished(state.best[Rows - 1]);
-      if (lane == 0 && job.is_top) above = 0;
+      if (is_on_border) above = 0;
       state.restart(scores, minus_open);
       edge.best = scores[Rows - 1];
     } else {
@@ -273,4 +280,4 @@ BandKernel band_kernel(bool affine, bool dna) {
 }
 
 }  // namespace gpuspan::suite::nw::gpu
-// NOLINTEND(modernize-avoid-c-arrays)
+// NOLINTEND(modernize-avoid-c-arrays,misc-use-internal-linkage)

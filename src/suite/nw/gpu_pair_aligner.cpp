@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "suite/cuda/engines.hpp"
 #include "suite/nw/gpu_scoring.hpp"
@@ -93,7 +94,7 @@ class GpuPairAligner final : public PairAligner {
       return std::transform_reduce(subject.begin(), subject.end(), int64_t{0}, std::plus(),
                                    [&](uint8_t letter) { return best[letter]; }) > INT16_MAX;
     };
-    return std::find_if(job_.sequences.rbegin(), job_.sequences.rend(), could_overflow).base() -
+    return std::ranges::find_if(std::views::reverse(job_.sequences), could_overflow).base() -
            job_.sequences.begin();
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "base/error.hpp"
 #include "suite/nw/fasta.hpp"
@@ -30,7 +31,7 @@ Sequences generate(const Job& job) {
   const auto mean_length =
       static_cast<double>(alphabet == Alphabet::dna ? generated_dna_length : mean_protein_length);
   const size_t size =
-      job.size().value_or(rounded(request.wavefront ? side : std::sqrt(2) * side / mean_length));
+      job.size().value_or(rounded(request.wavefront ? side : std::numbers::sqrt2 * side / mean_length));
   if (!request.wavefront && size < 2)
     fail(ExitStatus::bad_input, "--size counts sequences, and aligning needs at least 2");
 

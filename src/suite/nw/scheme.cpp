@@ -35,6 +35,11 @@ constexpr std::array<int8_t, max_alphabet_size * (max_alphabet_size + 1) / 2> bl
      0,-1,-1,-1,-2,-1,-1,-1,-1,-1,-1,-1,-1,-1,-2, 0, 0,-2,-1,-1,-1,-1,-1};
 // clang-format on
 
+int8_t substitution_score(Alphabet alphabet, size_t later, size_t earlier) {
+  if (alphabet == Alphabet::protein) return blosum62[later * (later + 1) / 2 + earlier];
+  return later == earlier && letters_of(alphabet)[later] != 'N' ? 2 : -3;
+}
+
 }  // namespace
 
 Scheme Scheme::make(Alphabet alphabet, bool linear, int open, int extend) {
@@ -53,10 +58,8 @@ Scheme Scheme::make(Alphabet alphabet, bool linear, int open, int extend) {
   }
   Scheme scheme{alphabet, open, extend};
   for (size_t a = 0; a < scheme.letters(); ++a) {
-    for (size_t b = 0; b <= a; ++b) {
-      const int8_t dna_score = a == b && a + 1 < scheme.letters() ? 2 : -3;
-      scheme.scores[a][b] = scheme.scores[b][a] = is_dna ? dna_score : blosum62[a * (a + 1) / 2 + b];
-    }
+    for (size_t b = 0; b <= a; ++b)
+      scheme.scores[a][b] = scheme.scores[b][a] = substitution_score(alphabet, a, b);
   }
   return scheme;
 }
@@ -89,7 +92,7 @@ int64_t reference_score(const Scheme& scheme, Letters a, Letters b) {
       gap_in_b[j] = std::max(gap_in_b[j] - scheme.extend, best[j] - scheme.open);
       const int64_t aligned = diagonal + scheme.scores[a[i - 1]][b[j - 1]];
       diagonal = best[j];
-      best[j] = std::max(std::max(aligned, gap_in_b[j]), gap_in_a);
+      best[j] = std::max({aligned, gap_in_b[j], gap_in_a});
     }
   }
   return best.back();
