@@ -59,10 +59,7 @@ add_open_mpi() {
   done
   pmix=$(ldd "$prefix"/lib/openmpi/mca_pmix_ext*.so | awk '/libpmix/ { print $3 }')
   for plugin in "$(dirname "$(realpath "$pmix")")"/pmix/*.so; do
-    case ${plugin##*/} in
-      *munge* | *pnet_* | *prm_* | *psensor_* | *pstrg_*) ;;
-      *) borrow "$plugin" "$prefix/lib/pmix" ;;
-    esac
+    borrow "$plugin" "$prefix/lib/pmix"
   done
 }
 
@@ -70,7 +67,7 @@ add_libraries() {
   local name path
   while read -r name path; do
     case $name in
-      libc.* | libm.* | libdl.* | librt.* | libpthread.* | libstdc++.* | libgcc_s.* | libcu* | libnv* | libgpuspan*) ;;
+      libc.* | libm.* | libdl.* | librt.* | libpthread.* | libstdc++.* | libgcc_s.* | libcuda* | libcublas* | libnv* | libgpuspan*) ;;
       *) borrow "$path" "$prefix/lib/$name" ;;
     esac
   done < <(elf_files | xargs -d '\n' ldd | awk '$2 == "=>" && $3 ~ /^\// && !seen[$1]++ { print $1, $3 }')

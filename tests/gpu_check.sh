@@ -5,7 +5,9 @@
 set -uo pipefail
 
 bin=$(dirname "$(readlink -f "$0")")
-readonly all_parts=(smoke bench sanitizer mm nw adfa corpus mm-sweep nw-sweep adfa-sweep counters)
+readonly all_parts=(smoke bench mm nw adfa memcheck racecheck synccheck initcheck corpus
+  mm-sweep nw-sweep adfa-sweep counters)
+readonly test_groups=(Aligns Compresses Multiplies)
 
 usage() {
   cat <<'END'
@@ -16,7 +18,8 @@ output and a summary, and is rewritten after each step. N shortens the time that
 
   smoke       the GPU tests, in 2 minutes; each part below takes under 5
   bench       the suite at its default sizes, on 1 and 2 ranks, with traces
-  sanitizer   the kernels under compute-sanitizer
+  memcheck, racecheck, synccheck, initcheck
+              the GPU tests under that tool of compute-sanitizer
   mm, nw, adfa                    speed beside the peer or the target
   corpus      the real inputs under GPUSPAN_CORPUS
   mm-sweep, nw-sweep, adfa-sweep  each kernel variant beside the default
@@ -70,13 +73,13 @@ compare() {
   step speed 260 env "LD_LIBRARY_PATH=${runtime%/*}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$bin/gpuspan-benchmark-gpu" "$part"
 }
 
-# under NAME TOOL...: each kernel on a small problem, with the tool around the command.
-under() {
-  local name=$1 problem
-  shift
-  for problem in "pairs nw --size 24" "linear nw --size 24 --gaps linear" "band nw --wavefront --size 2500" "adfa adfa --size 700"; do
-    # shellcheck disable=SC2086  # The problem is several words.
-    step "$name.${problem%% *}" 40 "$@" "$bin/gpuspan" bench ${problem#* } --device gpu --ranks 1 --repetitions 1
+# The GPU tests reach every kernel and every path to it.
+sanitize() {
+  command -v compute-sanitizer >/dev/null || { skip "compute-sanitizer is not on PATH" && return; }
+  local test
+  for test in "${test_groups[@]}"; do
+    step "$test" 150 compute-sanitizer --tool "$part" --target-processes all --error-exitcode 9 \
+      "$bin/gpuspan-tests" "--gtest_filter=RealGpu/Gpu.$test*"
   done
 }
 
@@ -85,7 +88,7 @@ part_smoke() {
   step device 10 nvidia-smi --query
   bench first 30 --size 300 --ranks 1 --repetitions 1
   local test
-  for test in Multiplies Aligns Takes Compresses; do
+  for test in "${test_groups[@]}"; do
     step "$test" 40 "$bin/gpuspan-tests" "--gtest_filter=RealGpu/Gpu.$test*"
   done
 }
@@ -97,15 +100,10 @@ part_bench() {
   bench bf16 40 mm --precision bf16 --ranks 1
 }
 
-part_sanitizer() {
-  command -v compute-sanitizer >/dev/null || { skip "compute-sanitizer is not on PATH" && return; }
-  local tool
-  step memcheck.mm 40 compute-sanitizer --target-processes all --error-exitcode 9 \
-    "$bin/gpuspan" bench mm --size 700 --tune mm_panel=64 --device gpu --ranks 1 --repetitions 1
-  for tool in memcheck racecheck synccheck initcheck; do
-    under "$tool" compute-sanitizer --tool "$tool" --target-processes all --error-exitcode 9
-  done
-}
+part_memcheck() { sanitize; }
+part_racecheck() { sanitize; }
+part_synccheck() { sanitize; }
+part_initcheck() { sanitize; }
 
 part_corpus() {
   [[ -n ${GPUSPAN_CORPUS:-} ]] || { skip "GPUSPAN_CORPUS is not set" && return; }

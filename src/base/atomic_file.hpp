@@ -28,7 +28,10 @@ class AtomicFile {
 /// Throws now what writing `path` would throw later, and leaves the file as it is.
 void check_writable(const std::filesystem::path& path);
 
-/// Whether `path` is a device or a pipe, which can be written only once.
+/// For a handler of fatal signals.
+void remove_unfinished_file();
+
+/// Whether `path` is a device, a pipe or an open descriptor, which can be written only once.
 bool is_stream(const std::filesystem::path& path);
 
 }  // namespace gpuspan

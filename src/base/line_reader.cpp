@@ -1,10 +1,6 @@
 #include "base/line_reader.hpp"
 
-#include <zlib.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
@@ -12,20 +8,11 @@
 namespace gpuspan {
 
 LineReader::LineReader(const std::filesystem::path& path, size_t max_line_bytes)
-    : path_(path), max_line_bytes_(max_line_bytes), file_(gzopen(path.c_str(), "rbe"), gzclose) {
-  if (!file_) fail(ExitStatus::bad_input, "{}: {}", path_, std::strerror(errno));
-  buffer_.resize(size_t{1} << 16U);
-}
+    : path_(path), max_line_bytes_(max_line_bytes), file_(path) {}
 
 bool LineReader::fill() {
-  if (!unread_.empty()) return true;
-  const int count = gzread(file_.get(), buffer_.data(), static_cast<unsigned>(buffer_.size()));
-  int status = Z_OK;
-  gzerror(file_.get(), &status);
-  if (status == Z_ERRNO) fail(ExitStatus::bad_input, "{}: {}", path_, std::strerror(errno));
-  if (status != Z_OK) refuse("the gzip data is cut off or damaged");
-  unread_ = std::string_view(buffer_).substr(0, count);
-  return count > 0;
+  if (unread_.empty()) unread_ = file_.read();
+  return !unread_.empty();
 }
 
 bool LineReader::next() {
@@ -44,7 +31,7 @@ bool LineReader::next() {
 
   after_carriage_return_ = unread_.starts_with('\r');
   if (unread_.starts_with('\0')) {
-    refuse("a NUL byte: the file is binary or UTF-16; save it as UTF-8 text, plain or gzip");
+    refuse("a NUL byte: the file is binary, UTF-16, or packed with other than gzip; save it as UTF-8 text");
   }
   if (!unread_.empty()) unread_.remove_prefix(1);
   // On any line, since files get concatenated.

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
+
 #include <string>
 #include <string_view>
 
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's.
+#include "base/input_file.hpp"
 
 namespace gpuspan {
 
@@ -30,8 +30,7 @@ class LineReader {
 
   std::string path_;
   size_t max_line_bytes_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  std::string buffer_;
+  InputFile file_;
   std::string_view unread_;
   std::string line_;
   size_t line_number_ = 0;

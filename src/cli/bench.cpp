@@ -1,6 +1,7 @@
 #include "cli/bench.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/atomic_file.hpp"
 #include "base/host.hpp"
@@ -60,21 +61,40 @@ class Bench {
     waiting_ = request_.workloads;
     while (!waiting_.empty() && !is_interrupted()) {
       const LaunchOutcome outcome = launch(ranks);
-      if (waiting_.empty() || is_interrupted()) return;
-      if (!outcome.error && !has_the_results()) return;
-      const Error error =
-          outcome.error.value_or(Error(ExitStatus::check_failed, "the launcher ended with no result"));
-      const std::string failed = waiting_.front();
-      waiting_.erase(waiting_.begin());
-      results_.add_failure(failed, outcome.ranks, error);
-      if (results_.has_runs()) output_.save(results_.document());
-      if (error.what() != last_error_) print_error(last_error_ = error.what());
+      if (is_interrupted() && launcher_rank() && has_the_results() && !waiting_.empty()) {
+        // That is how a launcher ends a job in which another rank failed, so it cannot pass for a success.
+        results_.add_failure(waiting_.front(), outcome.ranks,
+                             outcome.error.value_or(Error(
+                                 ExitStatus::check_failed,
+                                 "the launcher ended the job; if a rank failed, standard error names it")));
+      }
+      if (is_interrupted() || (!outcome.error && !has_the_results())) return;
+      if (!outcome.error && waiting_.empty()) {
+        // The same answer is written once.
+        if (last_was_verified_) request_.output.clear();
+        return;
+      }
+      take_failure(outcome);
       // MPI starts only once in a rank, so the job that we are part of cannot go on.
       if (launcher_rank()) return;
-      // A file is no better on more ranks, though a size may be.
-      if (error.status() == ExitStatus::bad_input && !request_.input.empty() && outcome.ranks <= 1)
-        request_.workloads.clear();
     }
+  }
+
+  /// With no workload left, the failure came after the last result, as when its output was being written.
+  void take_failure(const LaunchOutcome& outcome) {
+    const Error error =
+        outcome.error.value_or(Error(ExitStatus::check_failed, "the launcher ended with no result"));
+    const std::string failed = waiting_.empty() ? request_.workloads.back() : waiting_.front();
+    std::erase(waiting_, failed);
+    results_.add_failure(failed, outcome.ranks, error);
+    if (results_.has_runs()) output_.save(results_.document());
+    if (std::exchange(last_error_, error.what()) != error.what()) {
+      const bool is_unclear = has_the_results() && options_.request.workloads.size() > 1;
+      print_error(is_unclear ? fmt::format("{} (in {})", error.what(), failed) : error.what());
+    }
+    // A file is no better on more ranks, though a size may be.
+    if (error.status() == ExitStatus::bad_input && !request_.input.empty() && outcome.ranks <= 1)
+      request_.workloads.clear();
   }
 
   LaunchOutcome launch(int ranks) {
@@ -94,8 +114,7 @@ class Bench {
   void take_run(json run, const trace::Trace& trace) {
     // Later rank counts take the same problem, so that their rates can be compared.
     request_.sizes.emplace(run.at("workload"), run.at("size"));
-    // And the same answer is written once.
-    if (run.at("verified").get<bool>()) request_.output.clear();
+    last_was_verified_ = run.at("verified");
     next_default_ranks_ =
         run.at("device") == "gpu"
             ? run.at("gpus_per_host").get<int>()
@@ -114,6 +133,7 @@ class Bench {
   report::BenchResults results_;
   std::vector<std::string> waiting_;
   std::string last_error_;
+  bool last_was_verified_ = false;
   int launches_ = 0;
   int next_default_ranks_ = 0;
 };

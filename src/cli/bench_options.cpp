@@ -5,6 +5,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "base/atomic_file.hpp"
 #include "base/host.hpp"
 #include "base/units.hpp"
 #include "cli/bench.hpp"
@@ -69,8 +70,9 @@ void tune(suite::Tuning& tuning, const std::string& setting) {
 
 void add_job_options(CLI::App& command, BenchOptions& options) {
   suite::Request& request = options.request;
-  command.add_option("workloads", request.workloads, "Which to run (default: all)")
-      ->check(CLI::IsMember(all_workloads()))
+  command
+      .add_option("workloads", request.workloads, "Which to run (default: all)")
+
       ->option_text("mm|nw|adfa ...");
   add_choice(command, "--device", request.device, {"cpu", "gpu"}, "Default: the GPU, where there is one");
   add_list(
@@ -162,9 +164,7 @@ void check_files(BenchOptions& options) {
       fail(ExitStatus::bad_input, "{} needs one workload, nw or adfa, as in: gpuspan bench nw {} {}", option,
            option, *path);
     }
-    std::error_code ignored;
-    if (*path == "-" || path->starts_with("/dev/std") || path->starts_with("/dev/fd/") ||
-        fs::is_fifo(*path, ignored)) {
+    if (*path == "-" || (is_stream(*path) && *path != "/dev/null")) {
       fail(ExitStatus::bad_input, "{} needs a file, not a pipe: each launch of the ranks opens it anew",
            option);
     }
@@ -188,7 +188,13 @@ void check_files(BenchOptions& options) {
 
 void check_together(const CLI::App& command, BenchOptions& options) {
   std::vector<std::string>& workloads = options.request.workloads;
+  for (const std::string& name : workloads) {
+    if (std::ranges::count(all_workloads(), name) > 0) continue;
+    fail(ExitStatus::bad_input, "'{}' is not a workload; they are {}", name,
+         fmt::join(all_workloads(), ", "));
+  }
   if (workloads.empty()) workloads = all_workloads();
+  if (options.json_path == "/dev/stdout") options.json_path = "-";
   drop_repeats(workloads);
   drop_repeats(options.ranks);
   for (const CLI::Option* option : command.get_options()) {
@@ -204,6 +210,11 @@ void check_together(const CLI::App& command, BenchOptions& options) {
   if (options.timeout_seconds < 2) fail(ExitStatus::bad_input, "--timeout must be at least 2s");
   if (launcher_rank() && (!options.ranks.empty() || !options.launcher.empty())) {
     fail(ExitStatus::bad_input, "a launcher has already started the ranks; leave out --ranks and --launcher");
+  }
+  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+  if (!launcher_rank() && tasks != nullptr && std::string_view(tasks) != "1" && options.launcher.empty()) {
+    fail(ExitStatus::bad_input, "srun started {} tasks that cannot find each other; give it --mpi=pmix",
+         tasks);
   }
   check_files(options);
 }

@@ -48,11 +48,12 @@ std::map<std::string, std::string> launch_environment(bool stays_on_this_host) {
       {"PRTE_MCA_hwloc_default_binding_policy", "none"},
       {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"}};
   if (stays_on_this_host) {
-    // Needs no ssh, and probes no fabric.
+    // Needs no ssh, and probes no fabric. Transports are left out and not listed, because an MPI that says
+    // that it takes device pointers needs its own for that.
     settings.insert({{"OMPI_MCA_plm_rsh_agent", "false"},
                      {"OMPI_MCA_oob_tcp_if_include", "lo"},
                      {"OMPI_MCA_pml", "ob1"},
-                     {"OMPI_MCA_btl", "self,vader"}});
+                     {"OMPI_MCA_btl", "^tcp,openib,ofi,uct,usnic"}});
   }
   return settings;
 }

@@ -39,8 +39,8 @@ struct Collective {
 constexpr int meeting = -1;
 
 /// Type and count are undefined where the data is in place.
-Payload unless_in_place(const void* buffer, Payload payload, Payload otherwise = {}) {
-  return buffer == MPI_IN_PLACE ? otherwise : payload;
+Payload unless_in_place(const void* buffer, Payload payload) {
+  return buffer == MPI_IN_PLACE ? Payload() : payload;
 }
 
 /// Keeps the handles that a wait or a test overwrites, and supplies statuses where the program wants none.

@@ -123,7 +123,8 @@ void meet_to_tie_clocks() {
 
 void start() noexcept try {
   gpuspan_init();
-  if (!record::is_open()) return;
+  // A rank that could not open its file still meets the others, or they would wait for it for ever.
+  if (!record::is_wanted()) return;
   state = new State;
   PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, release, &state->attribute, nullptr);
   int rank = 0;
@@ -151,7 +152,15 @@ void adopt(MPI_Comm parent, MPI_Comm made) noexcept try {
 }
 
 void forget(MPI_Request request) noexcept {
-  if (state != nullptr && take_pending(request)) record::drop();
+  if (state == nullptr) return;
+  auto pending = take_pending(request);
+  if (!pending) return;
+  // A send still happens, and leaving it out would pair every later message with the wrong one.
+  if (pending.mapped().transfer.kind == TransferKind::send) {
+    record_completion(std::move(pending.mapped()), nullptr, 0, now_ns());
+  } else {
+    record::drop();
+  }
 }
 
 Call::Call(const char* name) noexcept : recording_(state != nullptr && record::is_recording()) {

@@ -14,7 +14,7 @@ void finish() noexcept;
 /// Gives a communicator that was just made from `parent` a number that all its members agree on.
 void adopt(MPI_Comm parent, MPI_Comm made) noexcept;
 
-/// Forgets a request that will never be completed.
+/// For a request that no call will complete.
 void forget(MPI_Request request) noexcept;
 
 struct Payload {

@@ -134,9 +134,11 @@ class Recorder {
 
 // Never destroyed: the program's threads may record while it exits.
 std::atomic<Recorder*> active{nullptr};
+std::atomic<bool> wanted{false};
 std::atomic<bool> paused{false};
 
 void open_trace(const std::filesystem::path& folder) {
+  wanted = true;
   const std::string host = host_name();
   const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
   trace::ProcessRecord process{getpid(), now_ns(), unix_time.count()};
@@ -156,6 +158,7 @@ void open_trace(const std::filesystem::path& folder) {
 
 }  // namespace
 
+bool is_wanted() noexcept { return wanted; }
 bool is_open() noexcept { return active.load(std::memory_order_acquire) != nullptr; }
 bool is_recording() noexcept { return is_open() && !paused.load(std::memory_order_relaxed); }
 

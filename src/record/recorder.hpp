@@ -8,6 +8,8 @@
 
 namespace gpuspan::record {
 
+/// Whether the environment asked for a trace, even if its file could not be made.
+bool is_wanted() noexcept;
 /// Whether this process has a trace, even if recording is paused.
 bool is_open() noexcept;
 bool is_recording() noexcept;

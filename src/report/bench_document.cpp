@@ -73,9 +73,11 @@ std::string headline(const json& runs) {
       std::ranges::all_of(runs, [](const json& run) { return run.at("verified").get<bool>(); });
   const bool all_compute =
       std::ranges::all_of(runs, [](const json& run) { return run.at("bottleneck") == "compute"; });
+  const bool any_link = std::ranges::any_of(
+      runs, [](const json& run) { return run.at("ranks") > 1 || run.at("device") == "gpu"; });
   return fmt::format("{}: {}{}", text_at(widest, "hardware"),
                      all_verified ? "every answer is right" : "WRONG ANSWERS",
-                     all_verified && all_compute ? ", and no link holds the work back." : ".");
+                     all_verified && all_compute && any_link ? ", and no link holds the work back." : ".");
 }
 
 std::vector<Table> tables(bool any_gpu) {
@@ -108,6 +110,10 @@ std::vector<Table> tables(bool any_gpu) {
 void BenchResults::add_run(json run, const trace::Trace& trace) {
   for (const json& note : run.at("notes")) add_note(note);
   run.erase("notes");
+  if (run.at("seconds") < 0.001) {
+    add_note(text_at(run, "workload") +
+             " takes under a millisecond at this size, which says little about the machine.");
+  }
   if (const std::string gap = add_diagnosis(run, trace); !gap.empty()) add_note(gap);
   if (!run.at("verified").get<bool>() && status_ == ExitStatus::done) status_ = ExitStatus::check_failed;
   runs_.push_back(std::move(run));

@@ -25,11 +25,16 @@ void run_workloads(Comm& world, const Request& request, TraceShipper& traces) {
   Job job(world, request);
   for (const std::string& name : request.workloads) {
     job.begin_workload(name);
-    const nlohmann::json run = measure(*make_workload(name, job), job);
+    const std::unique_ptr<Workload> workload = make_workload(name, job);
+    const nlohmann::json run = measure(*workload, job);
     traces.ship(world);
     if (world.rank() == 0) pulse::say({{"event", "run"}, {"run", run}});
-    // The result is out before any rank can fail in the next workload.
+    // The result is out before any rank can fail at what comes next.
     world.barrier();
+    if (run["verified"] == true && !request.output.empty()) {
+      job.stage("writing the output");
+      workload->write_output(request.output);
+    }
   }
 }
 

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "base/atomic_file.hpp"
 #include "base/line_reader.hpp"
 #include "support/bench_fixture.hpp"
@@ -34,6 +36,9 @@ TEST_F(Files, UnreadableTextIsRefusedWithItsPlace) {
   const std::string packed = read_file(write_gzip("whole", std::string(1000, 'x') + "\n"));
   EXPECT_THAT(message_of([&] { lines_of(write("cut", packed.substr(0, packed.size() - 6))); }),
               HasSubstr("cut off"));
+  EXPECT_THAT(message_of([&] { lines_of(write("more", packed + "text")); }),
+              HasSubstr("followed by something else"));
+  EXPECT_EQ(lines_of(write("twice", packed + packed)).size(), 2);
   EXPECT_THAT(message_of([&] { lines_of(write("wide", std::string("a\nb\0", 4))); }),
               HasSubstr("wide:2: a NUL byte"));
   EXPECT_THAT(message_of([&] { lines_of(write("long", "abcdef"), 5); }),
@@ -56,6 +61,15 @@ TEST_F(Files, CommittingThroughALinkReplacesItsTarget) {
   file.commit();
   EXPECT_EQ(read_file(path("target")), "new");
   EXPECT_TRUE(std::filesystem::is_symlink(path("link")));
+}
+
+TEST_F(Files, AFileBehindADescriptorIsAppendedTo) {
+  const int log = open(write("log", "earlier ").c_str(), O_WRONLY | O_APPEND);
+  AtomicFile file("/dev/fd/" + std::to_string(log));
+  file.write("later");
+  file.commit();
+  close(log);
+  EXPECT_EQ(read_file(path("log")), "earlier later");
 }
 
 TEST_F(Files, AFullDiskIsAnError) {

@@ -15,7 +15,8 @@ class BadInput : public WithFiles {
 };
 
 TEST_F(BadInput, OptionsAreCheckedBeforeAnythingRuns) {
-  expect_refusal({"fft"}, "fft not in {mm,nw,adfa}");
+  expect_refusal({"fft"}, "'fft' is not a workload");
+  expect_refusal({"--colour", "red"}, "--colour");
   expect_refusal({"--size", "-1"}, "--size takes a whole number");
   expect_refusal({"--size", "1e3"}, "not '1e3'");
   expect_refusal({"--ranks", "1,0"}, "--ranks takes a whole number");

@@ -39,6 +39,7 @@ class Faults : public WithFiles {
     const Finished finished = job->wait();
     EXPECT_NE(finished.status, 0);
     EXPECT_THAT(finished.error, HasSubstr("gpuspan: rank 1 on " + host_name() + " " + what));
+    EXPECT_EQ(nlohmann::json::parse(read_file(path("out.json")))["failures"].size(), 1);
     expect_results_so_far_and_no_rank_left();
   }
 

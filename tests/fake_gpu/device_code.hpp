@@ -55,9 +55,10 @@ Value atomicMin(Value* at, Value other) {
   return std::exchange(*at, Value{std::min(*at, other)});
 }
 
-inline uint32_t __vmaxs2(uint32_t a, uint32_t b) { return fake_gpu::dpx::add_max_s16x2(a, 0, b); }
-inline constexpr auto __viaddmax_s16x2 = fake_gpu::dpx::add_max_s16x2;
-inline constexpr auto __viaddmin_u16x2 = fake_gpu::dpx::add_min_u16x2;
-inline constexpr auto __viaddmax_s32 = fake_gpu::dpx::add_max_s32;
-inline constexpr auto __viaddmin_u32 = fake_gpu::dpx::add_min_u32;
+inline constexpr auto __viaddmax_u32 = fake_gpu::dpx::add_max;
+inline constexpr auto __viaddmin_u32 = fake_gpu::dpx::add_min;
+inline constexpr auto __vimax3_u32 = fake_gpu::dpx::max3;
+inline constexpr auto __viaddmax_u16x2 = fake_gpu::dpx::by_halves<fake_gpu::dpx::add_max>;
+inline constexpr auto __viaddmin_u16x2 = fake_gpu::dpx::by_halves<fake_gpu::dpx::add_min>;
+inline constexpr auto __vimax3_u16x2 = fake_gpu::dpx::by_halves<fake_gpu::dpx::max3>;
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -13,12 +13,12 @@ int main() {
     const auto a = static_cast<uint32_t>(gpuspan::mix(i));
     const auto b = static_cast<uint32_t>(gpuspan::mix(i + 1));
     const auto c = static_cast<uint32_t>(gpuspan::mix(i + 2));
-    const auto halved = [](uint32_t value) { return static_cast<int>(value) / 2; };
-    differences += static_cast<int>(dpx::add_max_s16x2(a, b, c) != __viaddmax_s16x2(a, b, c) ||
-                                    dpx::add_min_u16x2(a, b, c) != __viaddmin_u16x2(a, b, c) ||
-                                    dpx::add_min_u32(a, b, c) != __viaddmin_u32(a, b, c) ||
-                                    dpx::add_max_s32(halved(a), halved(b), halved(c)) !=
-                                        __viaddmax_s32(halved(a), halved(b), halved(c)));
+    differences += static_cast<int>(dpx::add_max(a, b, c) != __viaddmax_u32(a, b, c) ||
+                                    dpx::add_min(a, b, c) != __viaddmin_u32(a, b, c) ||
+                                    dpx::max3(a, b, c) != __vimax3_u32(a, b, c) ||
+                                    dpx::by_halves<dpx::add_max>(a, b, c) != __viaddmax_u16x2(a, b, c) ||
+                                    dpx::by_halves<dpx::add_min>(a, b, c) != __viaddmin_u16x2(a, b, c) ||
+                                    dpx::by_halves<dpx::max3>(a, b, c) != __vimax3_u16x2(a, b, c));
   }
   std::printf("%d\n", differences);
 }

@@ -11,7 +11,7 @@
 
 namespace fake_gpu {
 
-constinit ThreadPlace current_place{};
+ThreadPlace current_place;  // NOLINT(bugprone-throwing-static-initialization): dim3 does not throw.
 
 namespace {
 

@@ -23,7 +23,7 @@ struct LaunchShape {
   size_t shared_bytes = 0;
   cudaStream_t stream = nullptr;
 };
-constinit thread_local LaunchShape pushed_shape{};
+thread_local LaunchShape pushed_shape;  // NOLINT(bugprone-throwing-static-initialization): as dim3.
 
 /// Injected and sticky errors come before a call's own.
 template <typename Body>

@@ -45,6 +45,18 @@ TEST_F(MpiRecording, WildcardReceivesOnASplitCommunicatorFindTheirSenders) {
   }
 }
 
+TEST_F(MpiRecording, ARankThatCannotRecordHoldsUpNoOther) {
+  const auto rank_in = [](const std::string& folder) {
+    return Words{"env", "GPUSPAN_TRACE_DIR=" + folder} + preload({"libgpuspan-mpi.so"}) +
+           Words{installed("bin/gpuspan-test-mpi")};
+  };
+  const Finished mixed =
+      run(mpirun(1) + rank_in(path("good")) + Words{":", "-n", "1"} + rank_in(write("file", "") + "/bad"));
+  EXPECT_EQ(mixed.status, 0);
+  EXPECT_THAT(mixed.error, HasSubstr("not recording"));
+  EXPECT_TRUE(trace::load_trace(path("good")).processes.at(0).complete);
+}
+
 // The hosts' clocks are seconds apart. The program read the true one just before it entered the call, and
 // just after its previous call ended, so the aligned times have to bracket that reading.
 TEST_F(MpiRecording, InjectedOffsetAndDriftAreRemoved) {

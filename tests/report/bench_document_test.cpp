@@ -33,7 +33,7 @@ class BenchDocument : public ::testing::Test {
 TEST_F(BenchDocument, TheVerdictComesFirstAndNamesTheLimit) {
   EXPECT_THAT(terminal(),
               ::testing::StartsWith(
-                  "A chip: every answer is right, and no link holds the work back.\n"
+                  "A chip: every answer is right.\n"
                   "Some work (work) reaches 2.00 Gop/s on 1 rank and is limited by the speed of the CPU"));
   EXPECT_EQ(results.status(), ExitStatus::done);
 }

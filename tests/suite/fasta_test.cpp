@@ -47,7 +47,9 @@ TEST_F(Fasta, TheAlphabetCanBeChosen) {
 TEST_F(Fasta, AnUnclearAlphabetIsNotGuessed) {
   EXPECT_THAT(refusal(">p\n" + std::string(200, 'L') + "\n>d\n" + std::string(60, 'A') + "\n"),
               HasSubstr("in.fa:3: this record looks like DNA"));
-  EXPECT_THAT(refusal(">d\nACGTACGTACGTACGT\n>p\nMEL\n"), HasSubstr("in.fa:4: 'E' is not a nucleotide"));
+  EXPECT_THAT(refusal(">d\nACGTACGTACGTACGT\n>p\nACEGT\n"), HasSubstr("in.fa:4: 'E' is not a nucleotide"));
+  EXPECT_THAT(refusal(">d\nACGTACGTACGTACGT\n>p\nMKV\n"),
+              HasSubstr("in.fa:3: this record looks like protein"));
   EXPECT_THAT(refusal(">a\nMKV\n>b\nRYW\n"), HasSubstr("could be protein or DNA"));
 }
 

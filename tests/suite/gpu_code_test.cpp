@@ -31,10 +31,11 @@ class HopperCode : public ::testing::Test {
 };
 
 TEST_F(HopperCode, AlignmentUsesPackedDpxOnRegisterTiles) {
-  // Three for each row of the tiles of 4, 8, 12 and 16.
-  EXPECT_GE(count("align_pairsILb1", "VIADDMNMX.S16x2"), 3 * (4 + 8 + 12 + 16));
+  // For each row of the tiles of 4, 8, 12 and 16: two gaps, and the best of three.
+  EXPECT_GE(count("align_pairsILb1", "VIADDMNMX.U16x2"), 2 * (4 + 8 + 12 + 16));
+  EXPECT_GE(count("align_pairsILb1", "VIMNMX3.U16x2"), 4 + 8 + 12 + 16);
   EXPECT_GE(count("align_pairsILb1", "LDS.128"), 1 + 2 + 3 + 4);
-  EXPECT_GE(count("advance_bandILb1", "VIADDMNMX"), 3 * 16);
+  EXPECT_GE(count("advance_bandILb1", "VIADDMNMX"), 2 * 16);
 }
 
 TEST_F(HopperCode, CompressionComparesTwoCodesAnInstruction) {

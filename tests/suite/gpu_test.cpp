@@ -93,24 +93,27 @@ TEST_P(Gpu, AlignsManyShortPiecesWithTheHighestGapCost) {
       some_ranks());
 }
 
-// With these costs a W is worth 89, so 369 of them pass 16 bits and 368 just fit.
-TEST_P(Gpu, TakesWideLanesExactlyWhere16BitsWouldWrap) {
-  expect_same_as_cpu({"nw", "--input", fasta({600, 400, 369, 368, 368, 300}, "W"), "--alphabet", "protein",
+// With these costs a W is worth 89, so 734 of them pass 16 bits with the bias, and 733 just fit.
+TEST_P(Gpu, AlignsInWideLanesExactlyWhere16BitsWouldWrap) {
+  expect_same_as_cpu({"nw", "--input", fasta({900, 740, 734, 733, 733, 300}, "W"), "--alphabet", "protein",
                       "--gap-open", "40", "--gap-extend", "39"},
                      some_ranks());
 }
 
 TEST_P(Gpu, AlignsALongPairAsAWavefront) {
-  expect_same_as_cpu(
-      {"nw", "--input", fasta({2700, 700}, GetParam() % 4 < 2 ? "ACGT" : "ARNDCQEGHILKMFPSTWYV"), "--tune",
-       "nw_block=100", "--gaps", GetParam() % 2 == 0 ? "affine" : "linear"},
-      some_ranks());
+  // A real GPU has one seed, so it goes through all four kernels here.
+  for (int kernel = GetParam() % 4; kernel < (GetParam() == 0 ? 4 : GetParam() % 4 + 1); ++kernel) {
+    expect_same_as_cpu({"nw", "--input", fasta({2700, 700}, kernel < 2 ? "ACGT" : "ARNDCQEGHILKMFPSTWYV"),
+                        "--tune", "nw_block=100", "--gaps", kernel % 2 == 0 ? "affine" : "linear"},
+                       some_ranks());
+  }
 }
 
 TEST_P(Gpu, AlignsLongPairsInTheBandAndTheRestInBatches) {
-  expect_same_as_cpu({"nw", "--input", fasta({900, 620, 610, 300, 290, 280, 200, 100, 50, 20}, "ACGT"),
-                      "--tune", "nw_long=600,nw_item=1,nw_warps=2"},
-                     some_ranks());
+  expect_same_as_cpu(
+      {"nw", "--input", fasta({900, 620, 610, 300, 290, 280, 200, 100, 50, 20}, "ACGT"), "--tune",
+       "nw_long=600,nw_item=1,nw_warps=2", "--gaps", GetParam() % 2 == 0 ? "linear" : "affine"},
+      some_ranks());
 }
 
 // One class has 131,072 targets, which need 32-bit codes. The large k leaves few candidates.

@@ -126,10 +126,17 @@ TEST_F(Rules, WhatCannotBeMatchedOrIsUnclearIsRefusedWithItsPlace) {
       {"^a|b", "column 1: '^' could anchor"},
       {"/abc/i", "column 1: this looks like /pattern/"},
       {"abc ", "column 4: a blank"},
+      {"a\\\\ ", "column 4: a blank"},
+      {"12:/abc/i", "column 4: this looks like"},
+      {"\xC3\xA9+", "column 3: this would repeat only"},
+      {"[:digit:]", "column 1: a POSIX class goes"},
+      {"a\\12", "column 2: this could be an octal"},
+      {"alert tcp any any -> any 80 (pcre:x; sid:1;)", "column 1: this is a whole Snort rule"},
       {"[\xC3\xA9]", "column 2: a class holds single bytes"},
       {std::string(5000, '('), "column 202: groups are nested"},
       {"((a{999}){999}){999}", "with repeats written out"}};
   for (const auto& [rule, cause] : cases) EXPECT_THAT(refusal(rule), HasSubstr("in.re:3: " + cause));
+  EXPECT_THAT(refusal(">seq\nACGTACGTACGTACGTACGT"), HasSubstr("in.re:4: this looks like FASTA"));
   EXPECT_THAT(refusal(""), HasSubstr("has no rules"));
 }
 

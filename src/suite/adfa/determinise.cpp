@@ -160,11 +160,12 @@ class Determiniser {
 
   void check_limits() const {
     if (subsets_.size() > limits_.states) {
-      throw Explosion(fmt::format("the DFA passes the limit of {} states", limits_.states));
+      throw Explosion(fmt::format("the DFA passes the limit of {} states (--max-states)", limits_.states));
     }
     // A DFA with few states can still take hours, if each of them is a vast subset.
     if (const size_t most_steps = 1000 * std::max<size_t>(limits_.states, 100'000); steps_ > most_steps) {
-      throw Explosion(fmt::format("building the DFA passes the limit of {} steps", most_steps));
+      throw Explosion(
+          fmt::format("building the DFA passes the limit of {} steps (1000 times --max-states)", most_steps));
     }
     // Minimisation may need the table twice.
     const size_t words = 2 * subsets_.size() * dfa_.classes + 2 * subsets_.stored_positions() + stored_rules_;

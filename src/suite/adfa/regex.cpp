@@ -74,20 +74,31 @@ class Parser {
     return end == digits.begin() ? std::nullopt : std::optional(value);
   }
 
+  [[nodiscard]] bool is_escaped(size_t offset) const {
+    const size_t before_backslashes = text_.substr(0, offset).find_last_not_of('\\');
+    return (offset - (before_backslashes + 1)) % 2 == 1;
+  }
+
   /// These would parse, and silently mean something that the writer may not have meant.
   void refuse_other_conventions() const {
-    const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
-    const bool ends_blank = is_blank(text_.back()) && !text_.substr(0, text_.size() - 1).ends_with('\\');
-    if (is_blank(text_.front()) || ends_blank) {
-      refuse_at(ends_blank ? text_.size() - 1 : 0,
-                "a blank at the edge of a rule; remove it, or write \\x20 or \\t to match it");
+    for (const size_t edge : {size_t{0}, text_.size() - 1}) {
+      if ((text_[edge] != ' ' && text_[edge] != '\t') || is_escaped(edge)) continue;
+      refuse_at(edge, "a blank at the edge of a rule; remove it, or write \\x20 or \\t to match it");
     }
-    const size_t slash = text_.rfind('/');
-    if (text_.starts_with('/') && slash > 1 && text_[slash - 1] != '\\' &&
-        text_.find_first_not_of("gimsuxABCDEGHIKMOPRSUY", slash + 1) == std::string_view::npos) {
+    // Hyperscan's files put a number and a colon before the first slash.
+    const size_t opening = text_.find('/');
+    const size_t closing = text_.rfind('/');
+    const bool is_opened = opening == 0 || (opening == text_.find_first_not_of("0123456789") + 1 &&
+                                            opening > 1 && text_[opening - 1] == ':');
+    if (is_opened && closing > opening + 1 && closing != std::string_view::npos && !is_escaped(closing) &&
+        text_.find_first_not_of("gimsuxABCDEGHIKLMOPRSUVWY8", closing + 1) == std::string_view::npos) {
       refuse_at(
-          0,
+          opening,
           "this looks like /pattern/flags; remove the slashes and use (?i), or write \\/ to match a slash");
+    }
+    if (text_.find(" -> ") != std::string_view::npos && text_.find("sid:") != std::string_view::npos &&
+        text_.ends_with(";)")) {
+      refuse_at(0, "this is a whole Snort rule; give only its pattern");
     }
   }
 
@@ -145,8 +156,12 @@ class Parser {
   }
 
   Pattern repeated(Pattern pattern) {
+    const bool follows_high_byte = static_cast<unsigned char>(text_[at_ - 1]) >= 0x80;
     const auto bounds = take_bounds();
     if (!bounds) return pattern;
+    if (pattern.kind == Pattern::Kind::bytes && follows_high_byte) {
+      refuse_at(at_ - 1, "this would repeat only the last byte of a character; put the character in a group");
+    }
     if (sees("+")) refuse("possessive repeats are not supported");
     take("?");  // A lazy repeat matches the same texts.
     Pattern repeat{.kind = Pattern::Kind::repeat, .least = bounds->first, .most = bounds->second};
@@ -158,13 +173,17 @@ class Parser {
 
   ByteSet bracket() {
     const size_t start = at_++;
+    if (const size_t close = text_.find(']', at_);
+        sees(":") && close != std::string_view::npos && close > at_ + 1 && text_[close - 1] == ':') {
+      refuse_at(start, "a POSIX class goes inside a class, as in [[:digit:]]");
+    }
     const bool negated = take("^");
     ByteSet set;
     do {
       if (at_end()) refuse_at(start, "this '[' is never closed");
       if (static_cast<unsigned char>(text_[at_]) >= 0x80)
         refuse("a class holds single bytes; write those past ASCII as \\xNN");
-      const Item first = sees("[:") ? posix_class() : item(true);
+      const Item first = sees("[:") || sees("[=") ? posix_class() : item(true);
       set |= first.set;
       if (!first.byte || sees("-]") || at_ + 1 == text_.size() || !take("-")) continue;
       const Item last = item(true);
@@ -213,6 +232,7 @@ class Parser {
         octal && *octal < 256 && (text_[start + 1] == '0' || at_ == start + 4)) {
       return Item::single(*octal);
     }
+    if (at_ > start + 2) refuse_at(start, "this could be an octal byte or a back-reference; write \\xNN");
     at_ = start + 1;
     const char letter = text_[at_++];
     if (const size_t control = std::string_view("aefnrtv").find(letter); control != std::string_view::npos) {

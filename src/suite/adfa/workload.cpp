@@ -24,7 +24,7 @@ constexpr size_t plain_search_moves = 500'000'000;
 size_t default_states(const Job& job) {
   const Resources& resources = job.resources();
   const double by_speed =
-      resources.on_gpu ? 200'000 * std::sqrt(resources.gpu_speed) : 30'000 * std::sqrt(resources.threads);
+      resources.on_gpu ? 200'000 * std::sqrt(resources.gpu_speed) : 30'000 * std::sqrt(resources.cores);
   const double states = std::min({by_speed, job.least_memory_bytes() / 2 / generated_state_bytes, 1e6});
   return std::max<size_t>(static_cast<size_t>(states) / 1000 * 1000, 1000);
 }
@@ -48,8 +48,8 @@ Dfa compile_file(Job& job) {
   try {
     return minimise(determinise(std::move(rules.nfa), {request.max_states, job.least_memory_bytes()}));
   } catch (const Explosion& explosion) {
-    fail(ExitStatus::bad_input, "{}: {}; split the rules that have .* or long repeats, or raise --max-states",
-         request.input, explosion.what());
+    fail(ExitStatus::bad_input, "{}: {}; split the rules that have .* or long repeats", request.input,
+         explosion.what());
   }
 }
 

@@ -36,6 +36,7 @@ void Job::choose_threads() {
   threads_ = request_.threads > 0 ? request_.threads : static_cast<int>(std::max<size_t>(fair, 1));
 
   const size_t host_threads = host_->total(threads_);
+  resources_.cores = world_.total(host_->rank() == 0 ? std::min(host_threads, host_cores) : 0);
   std::string crowding;
   if (host_threads > host_cores) {
     crowding = fmt::format("{} runs {} on {}", host_name(), counted(host_threads, "thread"),
@@ -94,7 +95,7 @@ void Job::survey() {
   resources_.threads = world_.total(threads_);
   resources_.description =
       fmt::format("{} ({}{})", fmt::join(names, ", "),
-                  own.is_gpu ? counted(gpus.size(), "GPU") : counted(resources_.threads, "CPU thread"),
+                  own.is_gpu ? counted(gpus.size(), "GPU") : counted(resources_.cores, "core"),
                   hosts.size() > 1 ? " on " + counted(hosts.size(), "host") : "");
   if (own.is_gpu && gpus.size() < static_cast<size_t>(world_.size())) {
     note(fmt::format("{} share {}, so a rank's compute time includes the others' turns.",

@@ -12,6 +12,7 @@ struct Resources {
   bool on_gpu = false;
   size_t hosts = 0;
   size_t threads = 0;        ///< Of all ranks together.
+  size_t cores = 0;          ///< That those threads run on.
   size_t gpus_per_host = 0;  ///< The fewest that any rank sees.
   bool oversubscribed = false;
   /// DeviceInfo's speeds, added over the GPUs in use.

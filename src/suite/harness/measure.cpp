@@ -127,10 +127,6 @@ json measure(Workload& workload, Job& job) {
   const std::string error = find_error(workload, job, repeater.answers_agree());
   const bool verified = error.empty();
   const Description description = workload.describe();
-  if (verified && !job.request().output.empty()) {
-    job.stage("writing the output");
-    workload.write_output(job.request().output);
-  }
 
   const Resources& resources = job.resources();
   return {{"workload", job.workload()},

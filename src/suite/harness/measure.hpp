@@ -8,7 +8,8 @@
 namespace gpuspan::suite {
 
 /// Collective. Warms up, times repetitions until their median is stable, records further ones as regions
-/// named after the workload, verifies the answer and writes the output. Rank 0 returns the run's record.
+/// named after the workload, and verifies the answer. Returns the run's record, whose `verified` is the same
+/// on every rank.
 nlohmann::json measure(Workload& workload, Job& job);
 
 }  // namespace gpuspan::suite

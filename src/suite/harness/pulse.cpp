@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "base/atomic_file.hpp"
 #include "base/host.hpp"
 #include "suite/protocol.hpp"
 
@@ -42,6 +43,7 @@ void beat() {
 }
 
 void report_signal(int signal) {
+  remove_unfinished_file();
   const std::string_view line = last_words[signal].data();
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
   raise(signal);

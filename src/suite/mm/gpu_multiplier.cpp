@@ -74,7 +74,7 @@ class GpuMultiplier final : public Multiplier {
   Slot& slot_of(size_t step) { return slots_[step % slots_.size()]; }
 
   void multiply_tail(std::byte* c) {
-    const size_t slice = round_up(divide_up(shape_.columns, 16), 256);
+    const size_t slice = round_up(divide_up(shape_.columns, downloaded_.size()), 256);
     const size_t column_bytes = shape_.rows * result_bytes(shape_.precision);
     for (size_t first = 0; first < shape_.columns; first += slice) {
       const Range columns{first, std::min(first + slice, shape_.columns)};
@@ -82,8 +82,9 @@ class GpuMultiplier final : public Multiplier {
       download_.follow(compute_);
       download_.download(c + first * column_bytes, c_.data() + first * column_bytes,
                          columns.size() * column_bytes);
+      download_.mark(downloaded_[first / slice]);
     }
-    download_.wait();
+    for (const cuda::Event& slice_is_home : downloaded_) slice_is_home.wait();
   }
 
   void gemm(size_t step, Range columns) {
@@ -116,6 +117,7 @@ class GpuMultiplier final : public Multiplier {
   cuda::Stream download_;
   cuda::DeviceArray<std::byte> c_;
   std::vector<Slot> slots_;
+  std::array<cuda::Event, 16> downloaded_;  ///< One for each slice, so that a slow GPU still shows progress.
   cuda::Owner<cublasHandle_t, cublasDestroy> cublas_;
 };
 

@@ -30,8 +30,7 @@ Precision precision_of(const Job& job) {
 size_t default_order(const Job& job, Precision precision) {
   const Resources& resources = job.resources();
   const double gpu_speed = precision == Precision::fp64 ? resources.gpu_double_speed : resources.gpu_speed;
-  const double by_speed =
-      resources.on_gpu ? 20480 * std::cbrt(gpu_speed) : 2560 * std::cbrt(resources.threads);
+  const double by_speed = resources.on_gpu ? 20480 * std::cbrt(gpu_speed) : 2560 * std::cbrt(resources.cores);
   const double by_memory =
       std::sqrt(job.least_memory_bytes() * job.world().size() / 3 / (4 * sizeof(double)));
   return std::max<size_t>(static_cast<size_t>(std::min(by_speed, by_memory)) / 256 * 256, 256);

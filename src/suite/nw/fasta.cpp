@@ -120,20 +120,26 @@ class FastaReader {
     if (dna_line_ == 0 && record_.bases >= 50 && record_.bases + record_.unknown == record_.letters) {
       dna_line_ = header_line_;
     }
+    if (protein_line_ == 0 && !record_.mostly_bases() &&
+        record_.letters - record_.bases - record_.unknown >= 3) {
+      protein_line_ = header_line_;
+    }
     sequences_.starts.push_back(sequences_.codes.size());
     record_ = {};
     stop_line_ = 0;
   }
 
   [[nodiscard]] Alphabet detect_alphabet() const {
-    if (whole_.mostly_bases()) return Alphabet::dna;
-    if (dna_line_ != 0 || whole_.first_protein_line == 0) {
-      lines_.refuse_at(
-          std::max<size_t>(dna_line_, 1),
-          fmt::format("{}; choose with --alphabet protein or --alphabet dna",
-                      dna_line_ != 0 ? "this record looks like DNA, and the file as a whole does not"
-                                     : "these letters could be protein or DNA"));
+    const auto ask = [&](size_t line, std::string_view doubt) {
+      lines_.refuse_at(line, fmt::format("{}; choose with --alphabet protein or --alphabet dna", doubt));
+    };
+    if (whole_.mostly_bases()) {
+      if (protein_line_ != 0)
+        ask(protein_line_, "this record looks like protein, and the file as a whole like DNA");
+      return Alphabet::dna;
     }
+    if (dna_line_ != 0) ask(dna_line_, "this record looks like DNA, and the file as a whole does not");
+    if (whole_.first_protein_line == 0) ask(1, "these letters could be protein or DNA");
     return Alphabet::protein;
   }
 
@@ -145,6 +151,7 @@ class FastaReader {
   size_t header_line_ = 0;
   size_t stop_line_ = 0;
   size_t dna_line_ = 0;
+  size_t protein_line_ = 0;
 };
 
 }  // namespace

@@ -73,7 +73,7 @@ class GpuBand final : public Band {
   int64_t finish() override {
     if (task_.is_last) compute_.download(edges_, task_.columns.size(), 1);
     compute_.wait();
-    return task_.is_last ? static_cast<int32_t>(edges_.host.data()[task_.columns.size()].best) : 0;
+    return task_.is_last ? int64_t{edges_.host.data()[task_.columns.size()].best} - gpu::score_bias : 0;
   }
 
  private:

@@ -8,27 +8,27 @@ namespace {
 constexpr unsigned all_lanes = 0xffffffffU;
 constexpr int last_lane = warp_lanes - 1;
 
+// A word is a sum of biased scores, each in its own bits. No score is ever negative, so a plain 32-bit
+// addition adds to both halves at once, and runs beside the DPX instructions instead of among them.
+
 /// Two queries to a word. These instructions wrap, so the host sends here only what cannot overflow.
 struct Packed {
   static constexpr int queries = 2;
-  static __device__ uint32_t pack(int low, int high) {
-    return (low & 0xffffU) | (static_cast<uint32_t>(high) << 16U);
-  }
-  static __device__ int unpack(uint32_t word, int half) { return static_cast<int16_t>(word >> (16 * half)); }
-  static __device__ uint32_t add_max(uint32_t a, uint32_t b, uint32_t c) { return __viaddmax_s16x2(a, b, c); }
-  static __device__ uint32_t larger(uint32_t a, uint32_t b) { return __vmaxs2(a, b); }
+  static __device__ uint32_t pack(int low, int high) { return low + (static_cast<uint32_t>(high) << 16U); }
+  static __device__ int unpack(uint32_t word, int half) { return static_cast<uint16_t>(word >> (16 * half)); }
+  /// For `add_max`, whose halves do not borrow from each other.
+  static __device__ uint32_t negated(int value) { return static_cast<uint16_t>(-value) * 0x10001U; }
+  static __device__ uint32_t add_max(uint32_t a, uint32_t b, uint32_t c) { return __viaddmax_u16x2(a, b, c); }
+  static __device__ uint32_t largest(uint32_t a, uint32_t b, uint32_t c) { return __vimax3_u16x2(a, b, c); }
 };
 
 struct Wide {
   static constexpr int queries = 1;
   static __device__ uint32_t pack(int low, int /*high*/) { return low; }
-  static __device__ int unpack(uint32_t word, int /*half*/) { return static_cast<int>(word); }
-  static __device__ uint32_t add_max(uint32_t a, uint32_t b, uint32_t c) {
-    return __viaddmax_s32(static_cast<int>(a), static_cast<int>(b), static_cast<int>(c));
-  }
-  static __device__ uint32_t larger(uint32_t a, uint32_t b) {
-    return max(static_cast<int>(a), static_cast<int>(b));
-  }
+  static __device__ int64_t unpack(uint32_t word, int /*half*/) { return word; }
+  static __device__ uint32_t negated(int value) { return -value; }
+  static __device__ uint32_t add_max(uint32_t a, uint32_t b, uint32_t c) { return __viaddmax_u32(a, b, c); }
+  static __device__ uint32_t largest(uint32_t a, uint32_t b, uint32_t c) { return __vimax3_u32(a, b, c); }
 };
 
 /// A query as a strip sees it: `first` is the letter of the strip's top row, and negative in the padding.
@@ -75,11 +75,11 @@ struct Lane {
   uint32_t gap[Rows];  ///< The best score that ends in a gap along the row, at the next column.
   uint32_t diagonal;
 
-  __device__ void restart(const uint32_t (&border)[Rows], uint32_t minus_open) {
+  __device__ void restart(const uint32_t (&border)[Rows], uint32_t open) {
 #pragma unroll
     for (int row = 0; row < Rows; ++row) {
       best[row] = border[row];
-      if (Affine) gap[row] = Word::add_max(border[row], minus_open, Word::pack(padding_score, padding_score));
+      if (Affine) gap[row] = border[row] - open;
     }
   }
 
@@ -88,9 +88,10 @@ struct Lane {
     uint32_t corner = diagonal;
 #pragma unroll
     for (int row = 0; row < Rows; ++row) {
-      const uint32_t not_from_above = Word::add_max(corner, scores[row], Affine ? gap[row] : best[row]);
+      const uint32_t aligned = corner + scores[row];
       corner = best[row];
-      edge.best = Word::larger(not_from_above, Affine ? edge.gap : edge.best);
+      edge.best =
+          Affine ? Word::largest(aligned, gap[row], edge.gap) : Word::largest(aligned, best[row], edge.best);
       best[row] = edge.best;
       if (Affine) {
         gap[row] = Word::add_max(edge.best, minus_open, gap[row]);
@@ -107,6 +108,10 @@ struct Sweep {
   Edge* edges;  ///< Read above the strip and overwritten below it.
   bool is_top;
   bool keeps_edge;
+
+  [[nodiscard]] __device__ Edge first_edge(bool is_read, Edge border) const {
+    return is_read ? edges[0] : border;
+  }
 };
 
 /// Takes a warp's strip through a stream. At each separator, the last lane calls `finished` with the score
@@ -115,13 +120,14 @@ template <typename Word, int Rows, bool Affine, typename Finished>
 __device__ __forceinline__ void sweep(Lane<Word, Rows, Affine>& state, const Scoring& scoring,
                                       const Sweep& job, Finished finished) {
   const auto lane = static_cast<int>(threadIdx.x % warp_lanes);
-  const uint32_t minus_open = Word::pack(-scoring.shifted_open, -scoring.shifted_open);
+  const uint32_t zero = Word::pack(score_bias, score_bias);
+  const uint32_t open = Word::pack(scoring.shifted_open, scoring.shifted_open);
+  const uint32_t minus_open = Word::negated(scoring.shifted_open);
   const bool is_on_border = lane == 0 && job.is_top;
   const bool reads_edge = lane == 0 && !job.is_top;
   const bool writes_edge = lane == last_lane && job.keeps_edge;
   // The letter and the edge are loaded a step before they are needed.
-  Edge next_edge{minus_open, Word::pack(-2 * scoring.shifted_open, -2 * scoring.shifted_open)};
-  if (reads_edge) next_edge = job.edges[0];
+  Edge next_edge = job.first_edge(reads_edge, {zero - open, zero - 2 * open});
   int next_letter = job.stream[-lane];
   Edge edge{};
   for (int column = -lane; column < job.length + last_lane - lane; ++column) {
@@ -138,8 +144,8 @@ __device__ __forceinline__ void sweep(Lane<Word, Rows, Affine>& state, const Sco
     uint32_t above = edge.best;
     if (letter == scoring.letters) {
       if (lane == last_lane && column > 0) finished(state.best[Rows - 1]);
-      if (is_on_border) above = 0;
-      state.restart(scores, minus_open);
+      if (is_on_border) above = zero;
+      state.restart(scores, open);
       edge.best = scores[Rows - 1];
     } else {
       state.advance(scores, minus_open, edge);
@@ -176,7 +182,8 @@ __device__ void store_scores(const PairsParameters& p, const Item& item, uint32_
     const Run run = p.runs[half == 0 ? item.first_run : item.last_run];
     if (subject < run.first_subject || subject >= run.end_subject) continue;
     p.scores[run.first_score + (subject - run.first_subject)] =
-        Word::unpack(word, half) - p.scoring.extend * (length_of(p, run.query) + length_of(p, subject));
+        static_cast<int32_t>(Word::unpack(word, half) - score_bias -
+                             p.scoring.extend * (length_of(p, run.query) + length_of(p, subject)));
   }
 }
 

@@ -20,7 +20,9 @@ inline constexpr int max_warps = 8;
 /// A stream may be read this far outside itself.
 inline constexpr int stream_margin = 2 * warp_lanes;
 inline constexpr int table_stride = 24;
-inline constexpr int16_t padding_score = -16384;
+/// Added to every shifted score. With gap costs up to 40, no sum that a kernel forms is then below 0.
+inline constexpr int score_bias = 256;
+inline constexpr int16_t padding_score = -128;
 
 struct Scoring {
   /// [row letter][column letter], with a padding row and a separator column, both numbered as the separator.

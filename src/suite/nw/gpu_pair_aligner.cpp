@@ -12,12 +12,13 @@ using decompose::PairRun;
 
 /// A longer query is too much for one block. So is a subject longer than `Tuning::nw_long` for one warp. Such
 /// pairs have enough tiles to be worth the whole GPU, and go to the band.
-constexpr size_t longest_streamed_query = size_t{1} << 20U;
+constexpr size_t longest_streamed_query = size_t{1} << 18U;
 
-/// Consecutive runs whose scores go back to the host while the next batch is computed.
+/// One launch. The scores of the runs that it completes go back to the host while the next is computed.
 struct Batch {
   Range items;
   Range scores;
+  size_t cells = 0;
   cuda::Event downloaded;
 };
 
@@ -48,6 +49,8 @@ class GpuPairAligner final : public PairAligner {
                           blocks_ * edges_per_block_ * sizeof(gpu::Edge));
     fill_stream();
     scores_ = cuda::DeviceArray<int32_t>(job.pairs());
+    // The band's pairs leave holes in what is downloaded.
+    compute_.fill(scores_.data(), 0, scores_.span().size_bytes());
     edges_ = cuda::DeviceArray<gpu::Edge>(blocks_ * edges_per_block_);
     items_taken_ = cuda::DeviceArray<uint32_t>(batches_.size());
     current_item_ = cuda::DeviceArray<uint32_t>(blocks_);
@@ -65,7 +68,7 @@ class GpuPairAligner final : public PairAligner {
       const Batch& batch = batches_[index];
       launch(batch.items, items_taken_.data() + index);
       download_.follow(compute_);
-      download_.download(&scores[batch.scores.begin], scores_.data() + batch.scores.begin,
+      download_.download(scores.data() + batch.scores.begin, scores_.data() + batch.scores.begin,
                          batch.scores.size() * sizeof(int32_t));
       download_.mark(batch.downloaded);
       if (index > 0) batches_[index - 1].downloaded.wait();
@@ -92,7 +95,8 @@ class GpuPairAligner final : public PairAligner {
       best[letter] = job_.scheme.best_shifted_score(letter);
     const auto could_overflow = [&](Letters subject) {
       return std::transform_reduce(subject.begin(), subject.end(), int64_t{0}, std::plus(),
-                                   [&](uint8_t letter) { return best[letter]; }) > INT16_MAX;
+                                   [&](uint8_t letter) { return best[letter]; }) >
+             UINT16_MAX - gpu::score_bias;
     };
     return std::ranges::find_if(std::views::reverse(job_.sequences), could_overflow).base() -
            job_.sequences.begin();
@@ -133,27 +137,21 @@ class GpuPairAligner final : public PairAligner {
     // Small problems get small items, so that every block has several.
     item_columns_ = std::min(all_columns / (8 * blocks_), tuning_.nw_item);
     // A batch ends with part of the GPU idle, so it holds tens of items for each block.
-    const size_t batch_cells = std::max(all_cells / 4096, 64 * blocks_ * item_columns_ * gpu::strip_rows);
+    batch_cells_ = std::max(all_cells / 4096, 64 * blocks_ * item_columns_ * gpu::strip_rows);
 
     const auto first_narrow = static_cast<uint32_t>(first_narrow_subject());
     std::vector<gpu::Item> items;
-    size_t cells = batch_cells;
     for (uint32_t first = 0; first < runs.size(); first += 2) {
       const auto last = static_cast<uint32_t>(std::min<size_t>(first + 1, runs.size() - 1));
-      if (cells >= batch_cells) {
-        batches_.push_back({.items = {items.size()}, .scores = {runs[first].first_score}});
-        cells = 0;
-      }
+      const size_t rows = job_.sequences[runs[first].query].size();
       for (uint32_t run = first; run <= last; ++run) {
         add_items({run, run, runs[run].first_subject, std::min(first_narrow, runs[run].end_subject), true},
-                  items);
-        cells += cells_of(runs[run]);
+                  rows, items);
       }
       add_items(
           {first, last, std::max(first_narrow, std::min(runs[first].first_subject, runs[last].first_subject)),
            std::max(runs[first].end_subject, runs[last].end_subject), false},
-          items);
-      batches_.back().items.end = items.size();
+          rows, items);
       batches_.back().scores.end =
           runs[last].first_score + (runs[last].end_subject - runs[last].first_subject);
     }
@@ -162,7 +160,7 @@ class GpuPairAligner final : public PairAligner {
   }
 
   /// Cuts `whole` into items of about `item_columns_`, with a subject for each warp at least.
-  void add_items(const gpu::Item& whole, std::vector<gpu::Item>& items) {
+  void add_items(const gpu::Item& whole, size_t rows, std::vector<gpu::Item>& items) {
     const uint64_t* separators = separators_.host.data();
     for (gpu::Item item = whole; item.first_subject < whole.end_subject;
          item.first_subject = item.end_subject) {
@@ -174,7 +172,13 @@ class GpuPairAligner final : public PairAligner {
                                 separators);
       edges_per_block_ =
           std::max(edges_per_block_, columns({item.first_subject, item.end_subject}) + gpu::max_warps);
+      if (batches_.empty() || batches_.back().cells >= batch_cells_) {
+        const size_t scores_done = batches_.empty() ? 0 : batches_.back().scores.end;
+        batches_.push_back({.items = {items.size()}, .scores = {scores_done, scores_done}});
+      }
       items.push_back(item);
+      batches_.back().items.end = items.size();
+      batches_.back().cells += rows * columns({item.first_subject, item.end_subject});
     }
   }
 
@@ -209,6 +213,7 @@ class GpuPairAligner final : public PairAligner {
   unsigned threads_;
   size_t blocks_ = 0;
   size_t item_columns_ = 0;
+  size_t batch_cells_ = 0;
   size_t edges_per_block_ = 0;
   cuda::Stream compute_;
   cuda::Stream download_;

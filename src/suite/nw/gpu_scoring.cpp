@@ -3,6 +3,8 @@
 namespace gpuspan::suite::nw {
 
 static_assert(gpu::table_stride == max_alphabet_size + 1);
+static_assert(gpu::padding_score <= -max_gap_cost &&
+              gpu::score_bias + gpu::padding_score >= 3 * max_gap_cost);
 
 GpuScoring::GpuScoring(const Scheme& scheme, cuda::Stream& stream)
     : table_(size_t{gpu::table_stride} * gpu::table_stride),
@@ -16,9 +18,9 @@ GpuScoring::GpuScoring(const Scheme& scheme, cuda::Stream& stream)
     for (size_t column = 0; column < scheme.letters(); ++column) {
       entry(row, column) = static_cast<int16_t>(scheme.shifted_score(row, column));
     }
-    entry(row, separator()) = static_cast<int16_t>(-scheme.shifted_open());
+    entry(row, separator()) = static_cast<int16_t>(gpu::score_bias - scheme.shifted_open());
   }
-  entry(separator(), separator()) = 0;
+  entry(separator(), separator()) = gpu::score_bias;
   stream.upload(table_);
   stream.wait();
 }

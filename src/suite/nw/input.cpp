@@ -18,7 +18,7 @@ std::optional<Alphabet> chosen_alphabet(const Request& request) {
 
 /// A few tenths of a second of work.
 double default_cells(const Resources& resources) {
-  return resources.on_gpu ? 1.1e12 * resources.gpu_speed : 1e10 * static_cast<double>(resources.threads);
+  return resources.on_gpu ? 1.1e12 * resources.gpu_speed : 1e10 * static_cast<double>(resources.cores);
 }
 
 size_t rounded(double size) { return std::max<size_t>(static_cast<size_t>(size) / 100 * 100, 100); }

@@ -88,7 +88,7 @@ class Alignment final : public Workload {
     Description description{
         .title = "Sequence alignment",
         .problem = is_one_pair
-                       ? fmt::format("{} x {}", lengths_[0], lengths_[1])
+                       ? fmt::format("{}, {} x {}", is_dna ? "DNA" : "protein", lengths_[0], lengths_[1])
                        : fmt::format("{} {}", sequences_.size(), is_dna ? "DNA sequences" : "proteins"),
         .size = job_.request().wavefront && job_.request().input.empty() ? lengths_[0] : sequences_.size(),
         .work = cells,
