@@ -2,11 +2,12 @@
 
 #include <nlohmann/json.hpp>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace gpuspan::report {
 
-enum class Format { plain, seconds, share, spread, rate, check };
+enum class Format { plain, seconds, nanoseconds, bytes, bytes_per_second, share, spread, rate, check };
 
 struct Column {
   std::string heading;
@@ -21,12 +22,66 @@ struct Table {
   std::vector<Column> columns;
 };
 
+/// Horizontal bars, each a stack with one value for each series.
+struct BarChart {
+  struct Bar {
+    std::string label;
+    std::vector<double> values;
+  };
+
+  std::string title;
+  Format format = Format::plain;
+  std::vector<std::string> series;
+  std::vector<Bar> bars;
+};
+
+struct LineChart {
+  struct Line {
+    std::string label;
+    std::vector<std::pair<double, double>> points;
+  };
+
+  std::string title;
+  std::string x_label;
+  std::string y_label;
+  std::vector<Line> lines;
+};
+
+/// An overview whose size does not depend on the trace's: each lane has the same number of equal buckets.
+struct TimelineChart {
+  struct Bucket {
+    uint8_t series = 0;  ///< What took most of the bucket's busy time.
+    uint8_t busy = 0;    ///< From 0, idle, to 255.
+  };
+  struct Lane {
+    std::string label;
+    std::vector<Bucket> buckets;
+  };
+
+  std::string title;
+  int64_t duration_ns = 0;
+  std::vector<std::string> series;
+  std::vector<Lane> lanes;
+};
+
+using Chart = std::variant<BarChart, LineChart, TimelineChart>;
+
+/// A paragraph that asks for something to be done.
+struct Advice {
+  std::string headline;
+  std::string evidence;
+  std::string fix;
+};
+
 /// A command's result, which each renderer shows in full.
 struct Document {
   std::vector<std::string> verdict;
   std::vector<Table> tables;
   std::vector<std::string> notes;
   nlohmann::json data = nlohmann::json::object();
+  std::string title;           ///< Of the HTML page.
+  std::vector<Advice> advice;  ///< Shown after the verdict. `data` holds the same for programs.
+  std::vector<Chart> charts;   ///< Shown in HTML only, so tables must hold the figures too.
 };
 
 /// Sentences are wrapped to `width` columns, and control characters are made visible.

@@ -23,6 +23,9 @@ Cell format_cell(const json& row, const Column& column) {
   const json& value = row[pointer];
   switch (column.format) {
     case Format::seconds: return {format_seconds(value), true};
+    case Format::nanoseconds: return {format_seconds(value.get<double>() * 1e-9), true};
+    case Format::bytes: return {format_bytes(value), true};
+    case Format::bytes_per_second: return {format_rate(value, "B/s"), true};
     case Format::share: return {fmt::format("{:.0f}%", 100 * value.get<double>()), true};
     case Format::spread: return {fmt::format("{:.1f}%", 100 * value.get<double>()), true};
     case Format::rate: return {format_rate(value, row.at("unit").get<std::string>()), true};
@@ -70,6 +73,10 @@ std::string wrap(const std::string& sentence, size_t width) {
 std::string render_terminal(const Document& document, size_t width) {
   std::string text;
   for (const std::string& sentence : document.verdict) text += wrap(sentence, width);
+  for (size_t number = 0; const Advice& advice : document.advice) {
+    text += "\n" + wrap(fmt::format("{}. {}", ++number, advice.headline), width);
+    text += wrap("- Seen: " + advice.evidence, width) + wrap("- Fix: " + advice.fix, width);
+  }
   for (const Table& table : document.tables) {
     const json& rows = document.data.at(table.rows_key);
     if (!rows.empty()) text += "\n" + render_table(table, rows);

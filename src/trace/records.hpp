@@ -7,9 +7,15 @@
 namespace gpuspan::trace {
 
 using NameId = uint32_t;
-using CallId = uint64_t;  ///< Unique within a process.
+using CallId = uint64_t;  ///< Unique within a process, and 0 for none.
 
-enum class HostKind : uint32_t { region, mpi_call };
+enum class HostKind : uint32_t {
+  region,  ///< Named by the program: a gpuspan region, an NVTX range, an annotation or a profiler step.
+  mpi_call,
+  gpu_call,  ///< Of CUDA's or HIP's runtime or driver. Its name has no version suffix.
+  framework_operator,
+  source_frame,  ///< A Python function.
+};
 
 struct HostEvent {
   int64_t start_ns = 0;
@@ -44,7 +50,27 @@ struct Transfer {
   TransferKind kind = TransferKind::send;
 };
 
-enum class GpuKind : uint32_t { kernel, copy_to_device, copy_to_host };
+enum class GpuKind : uint32_t {
+  kernel,
+  copy_to_device,
+  copy_to_host,
+  copy_on_device,
+  copy_to_peer,
+  copy_other,
+  memset,
+  graph,  ///< A whole graph launch whose nodes were not recorded.
+};
+
+constexpr bool is_copy(GpuKind kind) {
+  return kind >= GpuKind::copy_to_device && kind <= GpuKind::copy_other;
+}
+
+/// Of a copy's host side.
+enum class MemoryKind : uint32_t { unknown, pageable, pinned, managed };
+
+inline constexpr uint64_t unknown_bytes = UINT64_MAX;
+inline constexpr NameId no_name = UINT32_MAX;
+inline constexpr uint32_t no_stream = UINT32_MAX;
 
 struct GpuOperation {
   int64_t start_ns = 0;
@@ -54,6 +80,20 @@ struct GpuOperation {
   uint32_t device = 0;
   uint32_t stream = 0;
   GpuKind kind = GpuKind::kernel;
+  CallId call = 0;  ///< That launched it. The call itself may be missing from the trace.
+  MemoryKind host_memory = MemoryKind::unknown;
+  NameId group = no_name;  ///< An NCCL kernel's communicator, where the trace names it.
+};
+
+/// What a trace knows about a call that synchronises, or that records or waits for an event.
+struct SyncDetail {
+  CallId call = 0;
+  CallId event_recorded_by = 0;  ///< For a call that waits for or queries an event.
+  uint32_t device = 0;
+  uint32_t stream =
+      no_stream;  ///< That is synchronised, that is made to wait, or on which the event is recorded.
+  uint32_t event_stream = no_stream;  ///< On which the awaited event was recorded.
+  uint32_t reserved = 0;
 };
 
 }  // namespace gpuspan::trace

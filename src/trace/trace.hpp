@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Process {
   std::vector<HostEvent> events;
   std::vector<Transfer> transfers;
   std::vector<GpuOperation> gpu_operations;
+  std::vector<SyncDetail> sync_details;
+  std::map<uint32_t, std::string> device_names;
 
   /// How far this process's times may be from the first process's clock. Negative where nothing ties them.
   int64_t clock_error_ns = 0;
@@ -25,9 +28,13 @@ struct Process {
 };
 
 /// What happened in one job. Processes are in rank order, and times are in the first one's clock.
+/// A process's tables are in no particular order.
 struct Trace {
   std::vector<std::string> names;
   std::vector<Process> processes;
+  /// Sentences on what limits the trust in this trace: a cut-off file, repaired text, missing ranks.
+  std::vector<std::string> notes;
+  bool omits_some_calls = false;  ///< Its recorder leaves out some GPU calls, so counts are lower bounds.
 };
 
 }  // namespace gpuspan::trace

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "report/document.hpp"
+#include "trace/trace.hpp"
+
+namespace gpuspan::report {
+
+/// What `gpuspan report` says about one job, which the user knows as `name`.
+Document trace_document(const std::string& name, const trace::Trace& trace);
+
+}  // namespace gpuspan::report
