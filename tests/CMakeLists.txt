@@ -7,7 +7,7 @@ add_executable(gpuspan-tests
   decompose/plans_test.cpp
   diagnose/time_split_test.cpp
   record/regions_test.cpp
-  report/bench_document_test.cpp
+  report/bench_document_test.cpp report/html_browser_test.cpp report/html_test.cpp
   suite/adfa_test.cpp suite/fasta_test.cpp suite/mm_test.cpp suite/nw_test.cpp suite/regex_test.cpp
   support/bench_fixture.cpp
   trace/trace_test.cpp)

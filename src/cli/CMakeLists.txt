@@ -1,7 +1,7 @@
 gpuspan_library(cli
   SOURCES
-    bench.cpp bench_options.cpp child_process.cpp interrupt.cpp launch_command.cpp output.cpp rank_watch.cpp
-    suite_launch.cpp
+    bench.cpp bench_options.cpp child_process.cpp interrupt.cpp launch_command.cpp output.cpp output_options.cpp
+    rank_watch.cpp suite_launch.cpp
   USES gpuspan_report gpuspan_suite_protocol CLI11::CLI11)
 if(GPUSPAN_HAS_MPI)
   set(mpiexec ${MPIEXEC_EXECUTABLE})

@@ -25,7 +25,9 @@ bool has_the_results() { return launcher_rank().value_or(0) == 0; }
 class Bench {
  public:
   explicit Bench(const BenchOptions& options)
-      : options_(options), request_(options.request), output_(has_the_results() ? options.json_path : "") {
+      : options_(options),
+        request_(options.request),
+        output_(has_the_results() ? options.output_paths : OutputPaths{}) {
     if (!has_the_results()) return;
     // With a launcher, rank 0 may be on a host with other files.
     if (!request_.output.empty() && options.launcher.empty()) check_writable(request_.output);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "cli/output.hpp"
 #include "suite/request.hpp"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -14,7 +15,7 @@ struct BenchOptions {
   std::vector<int> ranks;
   std::string launcher;
   double timeout_seconds = 60;
-  std::string json_path;
+  OutputPaths output_paths;
   std::string trace_folder;
 };
 

@@ -9,6 +9,7 @@
 #include "base/host.hpp"
 #include "base/units.hpp"
 #include "cli/bench.hpp"
+#include "cli/output_options.hpp"
 
 namespace gpuspan::cli {
 namespace {
@@ -99,8 +100,7 @@ void add_job_options(CLI::App& command, BenchOptions& options) {
       ->excludes("--size");
   command.add_option("--output", request.output, "The scores of nw, or the table of adfa, as TSV")
       ->type_name("FILE");
-  command.add_option("--json", options.json_path, "Also write the result as JSON; with -, print only that")
-      ->type_name("FILE");
+  add_output_options(command, options.output_paths);
   command.add_option("--trace", options.trace_folder, "Keep the traces, in a new or empty folder")
       ->type_name("FOLDER");
   add_number(command, "--repetitions", request.repetitions, 1, 1'000'000,
@@ -171,19 +171,7 @@ void check_files(BenchOptions& options) {
     // A rank may start in another folder.
     *path = fs::absolute(*path);
   }
-  const std::array<std::string, 3> paths{request.input, request.output,
-                                         options.json_path == "-" ? "" : options.json_path};
-  const auto identity = [](const std::string& path) {
-    std::error_code ignored;
-    const fs::path resolved = fs::weakly_canonical(fs::absolute(path), ignored);
-    return resolved.empty() ? fs::path(path) : resolved;
-  };
-  for (size_t a = 0; a < paths.size(); ++a) {
-    for (size_t b = a + 1; b < paths.size(); ++b) {
-      if (paths[a].empty() || paths[b].empty() || identity(paths[a]) != identity(paths[b])) continue;
-      fail(ExitStatus::bad_input, "{} is given twice, and would be overwritten", paths[b]);
-    }
-  }
+  check_distinct_files({request.input, request.output, options.output_paths.json, options.output_paths.html});
 }
 
 void check_together(const CLI::App& command, BenchOptions& options) {
@@ -194,7 +182,6 @@ void check_together(const CLI::App& command, BenchOptions& options) {
          fmt::join(all_workloads(), ", "));
   }
   if (workloads.empty()) workloads = all_workloads();
-  if (options.json_path == "/dev/stdout") options.json_path = "-";
   drop_repeats(workloads);
   drop_repeats(options.ranks);
   for (const CLI::Option* option : command.get_options()) {

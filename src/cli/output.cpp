@@ -43,28 +43,38 @@ void show_progress(std::string_view text) {
   shown = line.size();
 }
 
-Output::Output(std::string json_path) : json_path_(std::move(json_path)) {
-  if (!json_path_.empty() && json_path_ != "-") check_writable(json_path_);
+Output::Output(const OutputPaths& paths) {
+  if (paths.json == "-" && paths.html == "-")
+    fail(ExitStatus::bad_input, "--json and --html cannot both go to standard output");
+  for (const Destination& destination :
+       {Destination{paths.json, report::render_json}, Destination{paths.html, report::render_html}}) {
+    if (destination.path == "-") {
+      printed_ = destination;
+    } else if (!destination.path.empty()) {
+      check_writable(destination.path);
+      files_.push_back(destination);
+    }
+  }
 }
 
-void Output::write_json(const report::Document& document) const {
-  AtomicFile file(json_path_);
-  file.write(report::render_json(document));
+void Output::Destination::write(const report::Document& document) const {
+  AtomicFile file(path);
+  file.write(render(document));
   file.commit();
 }
 
 void Output::save(const report::Document& document) const {
-  if (!json_path_.empty() && json_path_ != "-" && !is_stream(json_path_)) write_json(document);
+  for (const Destination& file : files_) {
+    if (!is_stream(file.path)) file.write(document);
+  }
 }
 
 void Output::finish(const report::Document& document, bool has_results) const {
   show_progress("");
-  if (json_path_ == "-") {
-    print(report::render_json(document));
-    return;
-  }
-  if (has_results) print(report::render_terminal(document, line_width(STDOUT_FILENO)));
-  if (has_results && !json_path_.empty()) write_json(document);
+  if (printed_) print(printed_->render(document));
+  if (!has_results) return;
+  if (!printed_) print(report::render_terminal(document, line_width(STDOUT_FILENO)));
+  for (const Destination& file : files_) file.write(document);
 }
 
 }  // namespace gpuspan::cli

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "report/document.hpp"
 
@@ -12,22 +14,34 @@ void print_error(std::string_view message);
 /// One line on standard error that rewrites itself, if that is a terminal. An empty text removes it.
 void show_progress(std::string_view text);
 
-/// Where a command's result goes: the terminal, and `--json`.
+/// An empty path is not written. "-" is standard output, in place of the text for the terminal.
+struct OutputPaths {
+  std::string json;
+  std::string html;
+};
+
+/// Where a command's result goes: the terminal, `--json` and `--html`.
 class Output {
  public:
-  /// Throws now if the file could not be written later.
-  explicit Output(std::string json_path);
+  /// Throws now if a file could not be written later.
+  explicit Output(const OutputPaths& paths);
 
-  /// Rewrites the file, so that what is known so far survives anything.
+  /// Rewrites the files, so that what is known so far survives anything.
   void save(const report::Document& document) const;
   /// Once, at the end. A document with no results holds only errors, which have been printed, and it does not
   /// replace an earlier file.
   void finish(const report::Document& document, bool has_results) const;
 
  private:
-  void write_json(const report::Document& document) const;
+  struct Destination {
+    std::string path;
+    std::string (*render)(const report::Document&);
 
-  std::string json_path_;
+    void write(const report::Document& document) const;
+  };
+
+  std::vector<Destination> files_;
+  std::optional<Destination> printed_;
 };
 
 }  // namespace gpuspan::cli

@@ -1,3 +1,11 @@
+file(READ html/page.css page_css)
+file(READ html/timeline.js timeline_js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS html/page.css html/timeline.js)
+configure_file(html/embedded.hpp.in html/embedded.hpp @ONLY)
+
 gpuspan_library(report
-  SOURCES bench_document.cpp render.cpp
+  SOURCES
+    bench_document.cpp cell.cpp render.cpp
+    html/bar_chart.cpp html/line_chart.cpp html/markup.cpp html/page.cpp html/palette.cpp html/timeline_chart.cpp
   USES gpuspan_diagnose nlohmann_json::nlohmann_json)
+target_include_directories(gpuspan_report PRIVATE ${PROJECT_BINARY_DIR}/src)

@@ -105,6 +105,64 @@ std::vector<Table> tables(bool any_gpu) {
           split};
 }
 
+/// The runs with a right answer, in the order in which their workloads first ran.
+std::vector<std::vector<const json*>> verified_by_workload(const json& runs) {
+  std::vector<std::vector<const json*>> groups;
+  for (const json& run : runs) {
+    if (!run.at("verified").get<bool>()) continue;
+    auto same = std::ranges::find(groups, run.at("workload"),
+                                  [](const auto& group) { return group[0]->at("workload"); });
+    (same == groups.end() ? groups.emplace_back() : *same).push_back(&run);
+  }
+  return groups;
+}
+
+BarChart time_split_chart(const json& runs, bool any_gpu) {
+  BarChart chart{"Where the time goes (measured)", Format::share, {"compute", "network", "waiting"}};
+  if (any_gpu) chart.series = {"compute", "copies", "network", "waiting", "host"};
+  for (const auto& group : verified_by_workload(runs)) {
+    for (const json* run : group) {
+      if (run->at("time_split").is_null()) continue;
+      BarChart::Bar& bar = chart.bars.emplace_back(BarChart::Bar{label(*run)});
+      for (const std::string& activity : chart.series)
+        bar.values.push_back(run->at("time_split").at(activity));
+    }
+  }
+  return chart;
+}
+
+LineChart scaling_chart(const json& runs) {
+  std::vector<LineChart::Line> lines;
+  for (const auto& group : verified_by_workload(runs)) {
+    LineChart::Line line{text_at(*group[0], "workload")};
+    for (const json* run : group) line.points.emplace_back(run->at("ranks"), run->at("rate"));
+    std::ranges::sort(line.points);
+    if (line.points.size() > 1) lines.push_back(std::move(line));
+  }
+  if (lines.empty()) return {};
+  double fewest = lines[0].points.front().first;
+  for (const LineChart::Line& line : lines) fewest = std::min(fewest, line.points.front().first);
+  // A workload that failed on the fewest ranks has nothing to be compared with.
+  std::erase_if(lines, [&](const LineChart::Line& line) { return line.points.front().first != fewest; });
+  double most = fewest;
+  for (LineChart::Line& line : lines) {
+    const double base_rate = line.points.front().second;
+    for (auto& [ranks, rate] : line.points) rate /= base_rate;
+    most = std::max(most, line.points.back().first);
+  }
+  lines.push_back({"ideal", {{fewest, 1}, {most, most / fewest}}});
+  return {"Scaling (measured)", "ranks", "speed-up over " + counted(static_cast<size_t>(fewest), "rank"),
+          std::move(lines)};
+}
+
+std::vector<Chart> charts(const json& runs, bool any_gpu) {
+  std::vector<Chart> all;
+  if (BarChart split = time_split_chart(runs, any_gpu); !split.bars.empty())
+    all.emplace_back(std::move(split));
+  if (LineChart scaling = scaling_chart(runs); !scaling.lines.empty()) all.emplace_back(std::move(scaling));
+  return all;
+}
+
 }  // namespace
 
 void BenchResults::add_run(json run, const trace::Trace& trace) {
@@ -138,27 +196,23 @@ std::vector<std::string> BenchResults::verdict() const {
   if (runs_.empty()) return sentences;
   sentences.push_back((failures_.empty() ? "" : "The rest, on ") + headline(runs_));
 
-  std::vector<std::vector<const json*>> by_workload;
   for (const json& run : runs_) {
-    if (!run.at("verified").get<bool>()) {
-      sentences.push_back(
-          fmt::format("{} gave a wrong answer, so it has no rate: {}.", label(run), text_at(run, "error")));
-      continue;
-    }
-    auto same = std::ranges::find(by_workload, run.at("workload"),
-                                  [](const auto& runs) { return runs[0]->at("workload"); });
-    (same == by_workload.end() ? by_workload.emplace_back() : *same).push_back(&run);
+    if (run.at("verified").get<bool>()) continue;
+    sentences.push_back(
+        fmt::format("{} gave a wrong answer, so it has no rate: {}.", label(run), text_at(run, "error")));
   }
-  for (const auto& runs : by_workload) judge_workload(runs, sentences);
+  for (const auto& runs : verified_by_workload(runs_)) judge_workload(runs, sentences);
   return sentences;
 }
 
 Document BenchResults::document() const {
   const bool any_gpu = std::ranges::any_of(runs_, [](const json& run) { return run.at("device") == "gpu"; });
-  return {verdict(),
-          tables(any_gpu),
-          notes_,
-          {{"runs", runs_}, {"failures", failures_}, {"interrupted", interrupted_}}};
+  return {.verdict = verdict(),
+          .tables = tables(any_gpu),
+          .notes = notes_,
+          .data = {{"runs", runs_}, {"failures", failures_}, {"interrupted", interrupted_}},
+          .title = "Benchmark results",
+          .charts = charts(runs_, any_gpu)};
 }
 
 }  // namespace gpuspan::report

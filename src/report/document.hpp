@@ -35,6 +35,7 @@ struct BarChart {
   std::vector<Bar> bars;
 };
 
+/// A line labelled "ideal" is drawn as a dashed guide.
 struct LineChart {
   struct Line {
     std::string label;
@@ -87,5 +88,8 @@ struct Document {
 /// Sentences are wrapped to `width` columns, and control characters are made visible.
 std::string render_terminal(const Document& document, size_t width);
 std::string render_json(const Document& document);
+/// One page that needs no other file. It stays under 5 MB by cutting long text short and saying what it
+/// leaves out.
+std::string render_html(const Document& document);
 
 }  // namespace gpuspan::report

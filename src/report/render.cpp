@@ -4,36 +4,13 @@
 #include <sstream>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "report/cell.hpp"
 #include "report/document.hpp"
 
 namespace gpuspan::report {
 namespace {
 
 using nlohmann::json;
-
-struct Cell {
-  std::string text;
-  bool is_number = false;
-};
-
-Cell format_cell(const json& row, const Column& column) {
-  const json::json_pointer pointer(column.pointer);
-  if (!row.contains(pointer) || row[pointer].is_null()) return {"unknown"};
-  const json& value = row[pointer];
-  switch (column.format) {
-    case Format::seconds: return {format_seconds(value), true};
-    case Format::nanoseconds: return {format_seconds(value.get<double>() * 1e-9), true};
-    case Format::bytes: return {format_bytes(value), true};
-    case Format::bytes_per_second: return {format_rate(value, "B/s"), true};
-    case Format::share: return {fmt::format("{:.0f}%", 100 * value.get<double>()), true};
-    case Format::spread: return {fmt::format("{:.1f}%", 100 * value.get<double>()), true};
-    case Format::rate: return {format_rate(value, row.at("unit").get<std::string>()), true};
-    case Format::check: return {value.get<bool>() ? "yes" : "NO"};
-    case Format::plain: break;
-  }
-  return {value.is_string() ? printable(value.get<std::string>()) : value.dump(), value.is_number()};
-}
 
 std::string render_table(const Table& table, const json& rows) {
   std::vector<std::string> lines(rows.size() + 1);

@@ -30,6 +30,10 @@ TEST_F(BadInput, OptionsAreCheckedBeforeAnythingRuns) {
   expect_refusal({"nw", "--gap-open", "41"}, "from 1 to 40");
   expect_refusal({"nw", "--gap-open", "1", "--gap-extend", "2", "--size", "3"}, "may not cost more");
   expect_refusal({"--json", path("absent/out.json")}, "cannot write");
+  expect_refusal({"--html", path("absent/out.html")}, "cannot write");
+  expect_refusal({"--html", ""}, "empty value");
+  expect_refusal({"--json", path("out"), "--html", path("./out")}, "given twice");
+  expect_refusal({"--json", "-", "--html", "/dev/stdout"}, "cannot both go to standard output");
   expect_refusal({"nw", "--output", path("")}, "it is a folder");
 }
 

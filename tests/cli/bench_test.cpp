@@ -40,6 +40,12 @@ TEST_F(Bench, PrintsAVerdictAndTablesAndWritesTheSameAsJson) {
   EXPECT_GE(one["spread"], 0);
 }
 
+TEST_F(Bench, WritesAPageWhileJsonGoesToStandardOutput) {
+  EXPECT_TRUE(verified(bench_cpu({"mm", "--size", "64", "--ranks", "1", "--html", path("a.html")}), 1));
+  EXPECT_THAT(read_file(path("a.html")),
+              ::testing::ContainsRegex("every answer is right.*class='bars.*mm on 1 rank.*</html>"));
+}
+
 TEST_F(Bench, MultipliesAnySizeOnAnyGrid) {
   for (const char* size : {"1", "5", "301"}) {
     EXPECT_TRUE(verified(bench_cpu({"mm", "--size", size, "--ranks", ranks_or_one("4,6"), "--tune",

@@ -52,6 +52,19 @@ TEST_F(BenchDocument, LostRecordsMakeTheSplitUnknownAndNotZero) {
       nlohmann::json::parse(report::render_json(results.document()))["runs"][0]["time_split"].is_null());
 }
 
+TEST_F(BenchDocument, SeveralRankCountsGiveASpeedUpOverTheFewest) {
+  run.update({{"ranks", 8}, {"rate", 6e9}});
+  results.add_run(run, MadeTrace(8, 100));
+  EXPECT_EQ(results.document().charts.size(), 1);
+  run.update({{"ranks", 2}, {"rate", 2e9}});
+  results.add_run(run, MadeTrace(2, 100));
+  const auto chart = std::get<report::LineChart>(results.document().charts.at(1));
+  using Points = std::vector<std::pair<double, double>>;
+  EXPECT_EQ(chart.y_label, "speed-up over 2 ranks");
+  EXPECT_EQ(chart.lines.at(0).points, (Points{{2, 1}, {8, 3}}));
+  EXPECT_EQ(chart.lines.at(1).points, (Points{{2, 1}, {8, 4}}));
+}
+
 TEST_F(BenchDocument, TextFromOutsideStaysText) {
   results.add_note("file \x1b[2J\xff");
   EXPECT_THAT(terminal(), HasSubstr("file \\x1b[2J"));
