@@ -37,7 +37,7 @@ CLI::Option* add_number(CLI::App& command, const std::string& name, Number& valu
   const auto assign = [=, &value](const std::string& text) {
     value = static_cast<Number>(whole_number(name, text, least, most));
   };
-  return command.add_option_function<std::string>(name, assign, help)->type_name("N");
+  return command.add_option(name)->description(help)->each(assign)->type_name("N");
 }
 
 CLI::Option* add_choice(CLI::App& command, const std::string& name, std::string& value,

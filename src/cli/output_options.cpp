@@ -12,11 +12,10 @@ namespace {
 namespace fs = std::filesystem;
 
 void add_path(CLI::App& command, const std::string& name, std::string& path, const std::string& help) {
-  const auto assign = [name, &path](const std::string& text) {
+  command.add_option(name, path, help)->type_name("FILE")->transform([name](const std::string& text) {
     if (text.empty()) fail(ExitStatus::bad_input, "{} was given an empty value", name);
-    path = text == "/dev/stdout" ? "-" : text;
-  };
-  command.add_option_function<std::string>(name, assign, help)->type_name("FILE");
+    return text == "/dev/stdout" ? "-" : text;
+  });
 }
 
 fs::path identity(const std::string& path) {

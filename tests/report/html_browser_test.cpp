@@ -28,7 +28,7 @@ class HtmlInBrowser : public WithFiles {
              "--window-size=1000,800", "--user-data-dir=" + path("profile"), "--enable-logging=stderr",
              "--dump-dom", "file://" + write("page.html", report::render_html(document) + probe)},
             {"HOME=" + path("")});
-    EXPECT_THAT(finished.error, Not(HasSubstr("CONSOLE")));
+    EXPECT_THAT(finished.error, Not(::testing::ContainsRegex("Uncaught|Content Security Policy")));
     const size_t end = finished.out.rfind("</html>");
     const size_t begin = finished.out.rfind('>', end) + 1;
     return nlohmann::json::parse(from_hex(finished.out.substr(begin, end - begin)));

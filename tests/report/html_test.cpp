@@ -1,4 +1,5 @@
 #include <cmath>
+#include <cstring>
 
 #include "support/bench_fixture.hpp"
 #include "support/made_document.hpp"
@@ -30,7 +31,8 @@ TEST(Html, TheVerdictComesFirstAndNothingIsFetched) {
 }
 
 TEST(Html, NamesAddNoMarkup) {
-  const std::string plain = report::render_html(document_saying("text"));
+  const std::string plain =
+      report::render_html(document_saying(std::string(std::strlen(markup_in_a_name), 'a')));
   const std::string hostile = report::render_html(document_saying(markup_in_a_name));
   for (const char* special : {"<", ">", "'", "\""})
     EXPECT_EQ(occurrences_in(hostile, special), occurrences_in(plain, special)) << special;
