@@ -17,6 +17,9 @@ class AtomicFile {
   void write(std::string_view text);
   void commit();
 
+  /// The empty file, for a library that writes by name and has closed it before `commit`. Streams have none.
+  [[nodiscard]] const std::filesystem::path& temporary_path() const { return temporary_; }
+
  private:
   [[noreturn]] void throw_errno() const;
 
