@@ -11,7 +11,7 @@ option(GPUSPAN_WERROR "Treat compiler warnings as errors" OFF)
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(component base trace decompose replay diagnose report record suite cli)
+foreach(component base trace calls decompose replay diagnose report record suite cli)
   add_subdirectory(src/${component})
 endforeach()
 

@@ -31,6 +31,13 @@ std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string shortened(std::string_view text, size_t most_bytes) {
+  if (text.size() <= most_bytes) return std::string(text);
+  size_t kept = most_bytes - 3;
+  while (kept > 0 && (static_cast<unsigned char>(text[kept]) & 0xc0U) == 0x80) --kept;
+  return std::string(text.substr(0, kept)) + "...";
+}
+
 std::string to_hex(std::string_view bytes) {
   const std::span values(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   return fmt::format("{:02x}", fmt::join(values, ""));

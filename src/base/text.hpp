@@ -15,6 +15,9 @@ std::string describe_byte(char byte);
 /// "1 rank", "2 ranks".
 std::string counted(size_t count, std::string_view noun);
 
+/// At most `most_bytes`, cut between characters and marked with "...".
+std::string shortened(std::string_view text, size_t most_bytes);
+
 std::string to_hex(std::string_view bytes);
 std::string from_hex(std::string_view hex);
 

@@ -1,6 +1,6 @@
 gpuspan_library(cli
   SOURCES
-    bench.cpp bench_options.cpp child_process.cpp interrupt.cpp launch_command.cpp output.cpp rank_watch.cpp
+    bench.cpp bench_options.cpp child_process.cpp interrupt.cpp launch_command.cpp load.cpp output.cpp rank_watch.cpp
     suite_launch.cpp
   USES gpuspan_report gpuspan_suite_protocol CLI11::CLI11)
 if(GPUSPAN_HAS_MPI)

@@ -20,6 +20,7 @@ struct Table {
   std::string title;
   std::string rows_key;
   std::vector<Column> columns;
+  size_t most_rows = SIZE_MAX;  ///< In a terminal.
 };
 
 /// Horizontal bars, each a stack with one value for each series.

@@ -1,0 +1,1 @@
+gpuspan_library(calls SOURCES gpu_calls.cpp)

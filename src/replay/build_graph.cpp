@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "replay/builder.hpp"
+
+namespace gpuspan::replay {
+namespace {
+
+std::pair<int64_t, int64_t> extent_of(const trace::Trace& trace) {
+  std::pair<int64_t, int64_t> extent{INT64_MAX, INT64_MIN};
+  const auto cover = [&](const auto& records) {
+    for (const auto& record : records)
+      extent = {std::min(extent.first, record.start_ns), std::max(extent.second, record.end_ns)};
+  };
+  for (const trace::Process& process : trace.processes) {
+    cover(process.events);
+    cover(process.gpu_operations);
+  }
+  return extent.first <= extent.second ? extent : std::pair<int64_t, int64_t>();
+}
+
+/// After its last call, a process runs host code until its last event.
+NodeId add_host_end(const Lanes& lanes) {
+  const TaskId join = add_join(lanes.graph, lanes.index, lanes.host_end_ns);
+  std::vector<Cause> causes{{end_of(lanes.origin)}};
+  for (const Lane& thread : lanes.threads) causes.push_back({end_of(thread.end - 1)});
+  bind(lanes.graph, start_of(join), causes);
+  return end_of(join);
+}
+
+/// A step is over when the host has passed `host` and the GPU has done all that was enqueued by then.
+void add_step_bound(const Lanes& lanes, NodeId host) {
+  std::vector<Cause> causes{{host}};
+  for (const Lane& stream : lanes.streams) {
+    const TaskId last = lanes.last_on(stream, lanes.graph.recorded_ns(host));
+    if (last != none) causes.push_back({end_of(last)});
+  }
+  int64_t at_ns = INT64_MIN;
+  for (const Cause& cause : causes) at_ns = std::max(at_ns, lanes.graph.recorded_ns(cause.from));
+  const TaskId join = add_join(lanes.graph, lanes.index, at_ns);
+  bind(lanes.graph, start_of(join), causes);
+  lanes.graph.step_bounds.push_back(end_of(join));
+}
+
+/// The steps are those of the first thread that marks any.
+void add_steps(const Lanes& lanes, NodeId host_end) {
+  for (const Lane& thread : lanes.threads) {
+    if (!lanes.graph.step_bounds.empty()) return;
+    for (TaskId id = thread.begin; id < thread.end; ++id) {
+      if (lanes.graph.tasks[id].kind == TaskKind::step_mark) add_step_bound(lanes, end_of(id));
+    }
+    if (!lanes.graph.step_bounds.empty()) add_step_bound(lanes, host_end);
+  }
+}
+
+/// Depth first, with no recursion. An edge that would close a cycle, which only contradictory time stamps can
+/// make, is replaced by its node's recorded time.
+void order_edges(Graph& graph) {
+  const std::vector<Edge> edges = [&] {
+    std::ranges::stable_sort(graph.edges, {}, &Edge::to);
+    return std::exchange(graph.edges, {});
+  }();
+  graph.edges.reserve(edges.size());
+  std::vector<uint32_t> first(2 * graph.tasks.size() + 1);
+  for (const Edge& edge : edges) ++first[edge.to + 1];
+  std::inclusive_scan(first.begin(), first.end(), first.begin());
+
+  enum class State : uint8_t { unseen, open, done };
+  std::vector<State> states(first.size() - 1);
+  std::vector<std::pair<NodeId, uint32_t>> stack;
+  const auto enter = [&](NodeId node) {
+    if (states[node] != State::unseen) return;
+    states[node] = State::open;
+    stack.emplace_back(node, first[node]);
+  };
+  for (NodeId root = 0; root < states.size(); ++root) {
+    for (enter(root); !stack.empty();) {
+      const auto [node, next] = stack.back();
+      if (next < first[node + 1]) {
+        ++stack.back().second;
+        enter(edges[next].from);
+        continue;
+      }
+      for (const Edge& edge : std::span(edges).subspan(first[node], next - first[node])) {
+        const Edge pinned{end_of(0), node, graph.recorded_ns(node) - graph.recorded_ns(0), Role::unexplained};
+        graph.edges.push_back(states[edge.from] == State::done ? edge : pinned);
+      }
+      states[node] = State::done;
+      stack.pop_back();
+    }
+  }
+}
+
+}  // namespace
+
+bool is_communication(std::string_view kernel_name) {
+  if (kernel_name.starts_with("void ")) kernel_name.remove_prefix(5);
+  return kernel_name.starts_with("nccl") || kernel_name.starts_with("rccl") ||
+         kernel_name.starts_with("msccl");
+}
+
+bool is_step(std::string_view region_name) { return region_name.starts_with("ProfilerStep#"); }
+
+TaskId add_join(Graph& graph, uint32_t process, int64_t at_ns) {
+  const auto id = static_cast<TaskId>(graph.tasks.size());
+  graph.tasks.push_back({at_ns, at_ns, process});
+  graph.edges.push_back({start_of(id), end_of(id)});
+  return id;
+}
+
+void bind(Graph& graph, NodeId node, std::span<const Cause> causes) {
+  const auto last = std::ranges::max_element(
+      causes, {}, [&](const Cause& cause) { return graph.recorded_ns(cause.from) + cause.usual_ns; });
+  for (const Cause& cause : causes) {
+    const int64_t elapsed_ns = graph.recorded_ns(node) - graph.recorded_ns(cause.from);
+    if (&cause == &*last) {
+      graph.edges.push_back(
+          {cause.from, node, elapsed_ns, elapsed_ns > cause.plausible_ns ? Role::unexplained : cause.role});
+    } else {
+      graph.edges.push_back({cause.from, node, std::min(elapsed_ns, cause.usual_ns), cause.role});
+    }
+  }
+}
+
+Graph build_graph(const trace::Trace& trace) {
+  std::vector<calls::CallClass> classes(trace.names.size());
+  std::ranges::transform(trace.names, classes.begin(), calls::classify);
+  const auto [start_ns, end_ns] = extent_of(trace);
+  Graph graph;
+  // Untouched pages cost nothing, and growing by copies would hold everything twice.
+  size_t records = 0;
+  for (const trace::Process& process : trace.processes)
+    records += process.events.size() + 2 * process.gpu_operations.size() + 4;
+  graph.tasks.reserve(records);
+  graph.edges.reserve(3 * records);
+  add_join(graph, 0, start_ns);
+
+  std::vector<Lanes> processes;
+  std::vector<Cause> endings{{end_of(0)}};
+  for (uint32_t index = 0; index < trace.processes.size(); ++index) {
+    const Lanes& lanes = processes.emplace_back(graph, trace, index, classes);
+    add_host_edges(lanes);
+    add_gpu_edges(lanes);
+    endings.push_back({add_host_end(lanes)});
+    add_steps(lanes, endings.back().from);
+    for (const Lane& stream : lanes.streams) endings.push_back({end_of(stream.end - 1)});
+  }
+  add_meetings(graph, trace, processes);
+  processes.clear();
+  bind(graph, start_of(add_join(graph, 0, end_ns)), endings);
+  order_edges(graph);
+  return graph;
+}
+
+}  // namespace gpuspan::replay

@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <set>
+
+#include "replay/builder.hpp"
+
+namespace gpuspan::replay {
+namespace {
+
+using calls::CallClass;
+using trace::HostEvent;
+using trace::HostKind;
+
+/// Polls closer together than this are one wait.
+constexpr int64_t longest_poll_gap_ns = 100 * us;
+
+template <typename Holds>
+TaskId first_not(TaskId begin, TaskId end, Holds holds) {
+  const auto ids = std::views::iota(begin, end);
+  return begin + static_cast<TaskId>(std::ranges::partition_point(ids, holds) - ids.begin());
+}
+
+}  // namespace
+
+Lanes::Lanes(Graph& into, const trace::Trace& source, uint32_t process_index,
+             std::span<const CallClass> classes)
+    : graph(into),
+      trace(source),
+      process(source.processes[process_index]),
+      index(process_index),
+      details_(process.sync_details) {
+  int64_t first_ns = graph.tasks.front().start_ns;
+  host_end_ns = first_ns;
+  for (const auto& operation : process.gpu_operations)
+    first_operation_ns = std::min(first_operation_ns, operation.start_ns);
+  if (!process.events.empty() || !process.gpu_operations.empty()) first_ns = first_operation_ns;
+  for (const HostEvent& one : process.events) {
+    first_ns = std::min(first_ns, one.start_ns);
+    host_end_ns = std::max(host_end_ns, one.end_ns);
+  }
+  host_end_ns = std::max(host_end_ns, first_ns);
+  origin = add_join(graph, index, first_ns);
+  // Nothing says what a rank did before its recording began.
+  bind(graph, start_of(origin), {{{end_of(0), Role::unexplained}}});
+  std::ranges::sort(details_, {}, &trace::SyncDetail::call);
+  add_threads(classes);
+  add_streams();
+}
+
+void Lanes::add_threads(std::span<const CallClass> classes) {
+  std::vector<bool> is_step_name(trace.names.size());
+  for (size_t name = 0; name < trace.names.size(); ++name) is_step_name[name] = is_step(trace.names[name]);
+  std::vector<uint32_t> chosen;
+  std::set<uint32_t> driving;
+  for (uint32_t record = 0; record < process.events.size(); ++record) {
+    const HostEvent& one = process.events[record];
+    const bool is_mark = one.kind == HostKind::region && is_step_name[one.name];
+    if (one.kind != HostKind::gpu_call && one.kind != HostKind::mpi_call && !is_mark) continue;
+    chosen.push_back(record);
+    // A thread that only watches, as NCCL's watchdog does, would pin every what-if to the recorded time.
+    if (one.kind != HostKind::gpu_call || calls::enqueues_work(classes[one.name])) driving.insert(one.thread);
+  }
+  std::ranges::sort(chosen, {}, [&](uint32_t record) {
+    const HostEvent& one = process.events[record];
+    return std::tuple(one.thread, one.start_ns, -one.end_ns, record);
+  });
+
+  for (const uint32_t record : chosen) {
+    const HostEvent& one = process.events[record];
+    if (!driving.contains(one.thread)) {
+      if (one.call != 0) calls_.emplace_back(one.call, none);
+      continue;
+    }
+    const auto next = static_cast<TaskId>(graph.tasks.size());
+    if (threads.empty() || threads.back().id != one.thread) threads.push_back({one.thread, next, next});
+    add_host_task(record, one.kind == HostKind::gpu_call ? classes[one.name] : CallClass::local);
+    threads.back().end = static_cast<TaskId>(graph.tasks.size());
+    if (one.kind != HostKind::region && one.call != 0 && threads.back().end > threads.back().begin) {
+      calls_.emplace_back(one.call, threads.back().end - 1);
+    }
+  }
+  std::erase_if(threads, [](const Lane& thread) { return thread.begin == thread.end; });
+  std::ranges::sort(calls_);
+}
+
+void Lanes::add_host_task(uint32_t record, CallClass call_class) {
+  const HostEvent& one = process.events[record];
+  Task* previous = graph.tasks.size() > threads.back().begin ? &graph.tasks.back() : nullptr;
+  const int64_t free_from_ns = previous == nullptr ? one.start_ns : std::max(previous->end_ns, one.start_ns);
+  if (one.kind == HostKind::region) {
+    graph.tasks.push_back({free_from_ns, free_from_ns, index, record, none, TaskKind::step_mark});
+    return;
+  }
+  // A driver call inside a runtime call is part of it.
+  if (previous != nullptr && one.start_ns < previous->end_ns && one.end_ns <= previous->end_ns) return;
+  if (previous != nullptr && call_class == CallClass::poll && previous->call_class == CallClass::poll &&
+      one.start_ns - previous->end_ns < longest_poll_gap_ns) {
+    previous->end_ns = std::max(previous->end_ns, one.end_ns);
+    previous->record = record;
+    return;
+  }
+  graph.tasks.push_back({free_from_ns, std::max(one.end_ns, free_from_ns), index, record, none,
+                         one.kind == HostKind::mpi_call ? TaskKind::mpi_call : TaskKind::gpu_call,
+                         call_class});
+}
+
+void Lanes::add_streams() {
+  std::vector<uint32_t> order(process.gpu_operations.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](uint32_t record) {
+    const trace::GpuOperation& one = process.gpu_operations[record];
+    return std::tuple(one.device, one.stream, one.start_ns, record);
+  });
+  for (const uint32_t record : order) {
+    const trace::GpuOperation& one = process.gpu_operations[record];
+    const auto task = static_cast<TaskId>(graph.tasks.size());
+    const bool is_first = streams.empty() || streams.back().id != stream_id(one.device, one.stream);
+    if (is_first) streams.push_back({stream_id(one.device, one.stream), task, task});
+    ++streams.back().end;
+    const TaskId launch = task_of_call(one.call);
+    graph.tasks.push_back({one.start_ns, one.end_ns, index, record, launch, TaskKind::operation});
+    if (launch != none && graph.tasks[launch].partner == none) graph.tasks[launch].partner = task;
+    issued_ns_.push_back(std::max(is_first ? INT64_MIN : issued_ns_.back(),
+                                  launch == none ? INT64_MIN : graph.tasks[launch].start_ns));
+    by_end_.push_back(task);
+  }
+  std::ranges::sort(by_end_, {}, [&](TaskId task) { return std::pair(graph.tasks[task].end_ns, task); });
+}
+
+TaskId Lanes::task_of_call(trace::CallId call) const {
+  const auto found = std::ranges::lower_bound(calls_, std::pair(call, TaskId{0}));
+  return found != calls_.end() && found->first == call ? found->second : none;
+}
+
+const trace::SyncDetail* Lanes::detail_of(trace::CallId call) const {
+  const auto found = std::ranges::lower_bound(details_, call, {}, &trace::SyncDetail::call);
+  return call != 0 && found != details_.end() && found->call == call ? &*found : nullptr;
+}
+
+const Lane* Lanes::find_stream(uint32_t device, uint32_t stream) const {
+  const auto found = std::ranges::lower_bound(streams, stream_id(device, stream), {}, &Lane::id);
+  return found != streams.end() && found->id == stream_id(device, stream) ? &*found : nullptr;
+}
+
+TaskId Lanes::last_on(const Lane& stream, int64_t issued_ns, int64_t ended_ns) const {
+  const TaskId after = first_not(stream.begin, stream.end, [&](TaskId task) {
+    return issued_ns_[task - streams.front().begin] < issued_ns && graph.tasks[task].end_ns <= ended_ns;
+  });
+  return after == stream.begin ? none : after - 1;
+}
+
+TaskId Lanes::behind_event(const trace::SyncDetail& detail, int64_t ended_ns) const {
+  const TaskId record = task_of_call(detail.event_recorded_by);
+  const Lane* stream = find_stream(detail.device, detail.event_stream);
+  return record == none || stream == nullptr ? none
+                                             : last_on(*stream, graph.tasks[record].start_ns, ended_ns);
+}
+
+TaskId Lanes::last_to_end(int64_t after_ns, int64_t by_ns) const {
+  const auto after =
+      std::ranges::upper_bound(by_end_, by_ns, {}, [&](TaskId task) { return graph.tasks[task].end_ns; });
+  return after != by_end_.begin() && graph.tasks[*std::prev(after)].end_ns > after_ns ? *std::prev(after)
+                                                                                      : none;
+}
+
+}  // namespace gpuspan::replay
