@@ -4,6 +4,7 @@
 #include "cli/bench.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/output.hpp"
+#include "cli/report.hpp"
 
 namespace gpuspan::cli {
 namespace {
@@ -13,6 +14,8 @@ ExitStatus run_command(int argc, char** argv) {
   app.set_version_flag("--version", "gpuspan " GPUSPAN_VERSION);
   BenchOptions bench;
   const CLI::App* bench_command = add_bench_command(app, bench);
+  ReportOptions report;
+  const CLI::App* report_command = add_report_command(app, report);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
@@ -22,6 +25,7 @@ ExitStatus run_command(int argc, char** argv) {
     fail(ExitStatus::bad_input, "{} (see --help)", error.what());
   }
   if (bench_command->parsed()) return run_bench(bench);
+  if (report_command->parsed()) return run_report(report);
   std::cerr << app.help();
   return ExitStatus::bad_input;
 }

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "report/cell.hpp"
 #include "report/document.hpp"
 
 namespace gpuspan::report {
@@ -12,34 +12,12 @@ namespace {
 
 using nlohmann::json;
 
-struct Cell {
-  std::string text;
-  bool is_number = false;
-};
-
-Cell format_cell(const json& row, const Column& column) {
-  const json::json_pointer pointer(column.pointer);
-  if (!row.contains(pointer) || row[pointer].is_null()) return {"unknown"};
-  const json& value = row[pointer];
-  switch (column.format) {
-    case Format::seconds: return {format_seconds(value), true};
-    case Format::nanoseconds: return {format_seconds(value.get<double>() * 1e-9), true};
-    case Format::bytes: return {format_bytes(value), true};
-    case Format::bytes_per_second: return {format_rate(value, "B/s"), true};
-    case Format::share: return {fmt::format("{:.0f}%", 100 * value.get<double>()), true};
-    case Format::spread: return {fmt::format("{:.1f}%", 100 * value.get<double>()), true};
-    case Format::rate: return {format_rate(value, row.at("unit").get<std::string>()), true};
-    case Format::check: return {value.get<bool>() ? "yes" : "NO"};
-    case Format::plain: break;
-  }
-  return {value.is_string() ? printable(value.get<std::string>()) : value.dump(), value.is_number()};
-}
-
 std::string render_table(const Table& table, const json& rows) {
-  std::vector<std::string> lines(rows.size() + 1);
+  const size_t shown = std::min(rows.size(), table.most_rows);
+  std::vector<std::string> lines(shown + 1);
   for (const Column& column : table.columns) {
     std::vector<Cell> cells{{column.heading}};
-    for (const json& row : rows) cells.push_back(format_cell(row, column));
+    for (size_t row = 0; row < shown; ++row) cells.push_back(format_cell(rows[row], column));
     const size_t width =
         std::ranges::max(cells, {}, [](const Cell& cell) { return cell.text.size(); }).text.size();
     const bool to_right = std::ranges::any_of(cells, &Cell::is_number);
@@ -50,6 +28,7 @@ std::string render_table(const Table& table, const json& rows) {
   }
   std::string text = table.title + "\n";
   for (const std::string& line : lines) text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  if (shown < rows.size()) text += "  (--html and --json have more rows)\n";
   return text;
 }
 
