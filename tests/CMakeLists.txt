@@ -11,6 +11,7 @@ add_executable(gpuspan-tests
   suite/adfa_test.cpp suite/fasta_test.cpp suite/mm_test.cpp suite/nw_test.cpp suite/regex_test.cpp
   support/bench_fixture.cpp
   trace/trace_test.cpp)
+target_sources(gpuspan-tests PRIVATE calls/gpu_calls_test.cpp cli/report_test.cpp diagnose/findings_test.cpp replay/replay_test.cpp)
 target_link_libraries(gpuspan-tests PRIVATE gpuspan_cli gpuspan_suite gpuspan_test_process GTest::gmock_main)
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
   OUTPUT_VARIABLE asan_library OUTPUT_STRIP_TRAILING_WHITESPACE)

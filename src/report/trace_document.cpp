@@ -314,6 +314,7 @@ class TraceReport {
       rows.push_back({{"name", diagnose::readable_kernel_name(trace_.names[name])},
                       {"at_ns", last.start_ns - graph_.recorded_ns(0)},
                       {"last_rank", process.rank},
+                      {"held_up_ns", meeting.held_up_ns},
                       {"total_ns", meeting.total_ns},
                       {"waiting_ns", meeting.waiting_ns},
                       {"waiting_share", ratio(meeting.waiting_ns, meeting.total_ns)}});
