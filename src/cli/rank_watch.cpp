@@ -99,11 +99,15 @@ std::optional<Error> RankWatch::find_culprit(std::string_view launcher_output) c
     if (!rank.has_said_goodbye) silent.push_back(number);
   }
   if (silent.size() > 1) {
-    // Some launchers kill the bystanders outright, and then name the process that went first.
-    std::erase_if(silent, [&](int number) {
-      return launcher_output.find(fmt::format("PID {} ", ranks_.at(number).pid)) == std::string_view::npos &&
-             launcher_output.find(fmt::format("process rank {} ", number)) == std::string_view::npos;
-    });
+    // Some launchers kill the bystanders outright, and name first the process that went first. These are the
+    // words of MPICH, Open MPI and Slurm.
+    const auto mention = [&](int number) {
+      return std::min({launcher_output.find(fmt::format("PID {} ", ranks_.at(number).pid)),
+                       launcher_output.find(fmt::format("process rank {} ", number)),
+                       launcher_output.find(fmt::format("task {}: ", number))});
+    };
+    const int first = std::ranges::min(silent, {}, mention);
+    if (mention(first) != std::string_view::npos) silent = {first};
   }
   const bool lost_a_peer =
       failure_ && std::string_view(failure_->what()).find("MPI failed") != std::string_view::npos;

@@ -60,6 +60,9 @@ TEST_F(Watch, TheRankThatLeftNoWordDiedAndTheOthersOnlyNoticed) {
 TEST_F(Watch, WhereAllAreKilledOutrightTheLauncherSaysWhichWasFirst) {
   hang_after("www");
   EXPECT_EQ(text(watch.find_culprit("")), "nothing");
+  EXPECT_THAT(
+      text(watch.find_culprit("srun: error: node1: task 1: Killed\nsrun: error: node0: task 0: Killed")),
+      HasSubstr("rank 1 on node1 died"));
   EXPECT_THAT(text(watch.find_culprit("=   PID 102 RUNNING AT node2")), HasSubstr("rank 2 on node2 died"));
 }
 
