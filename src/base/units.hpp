@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -8,6 +9,7 @@ namespace gpuspan {
 /// Three significant digits and an SI prefix: "12.3 GFLOP/s".
 std::string format_rate(double value, std::string_view unit);
 std::string format_seconds(double seconds);
+inline std::string format_nanoseconds(int64_t ns) { return format_seconds(static_cast<double>(ns) * 1e-9); }
 std::string format_bytes(double bytes);
 
 /// Reads a positive time with its unit, such as "90s" or "2 min".

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/error.hpp"
 #include "replay/builder.hpp"
 
 namespace gpuspan::replay {
@@ -105,7 +106,7 @@ bool is_step(std::string_view region_name) { return region_name.starts_with("Pro
 TaskId add_join(Graph& graph, uint32_t process, int64_t at_ns) {
   const auto id = static_cast<TaskId>(graph.tasks.size());
   graph.tasks.push_back({at_ns, at_ns, process});
-  graph.edges.push_back({start_of(id), end_of(id)});
+  graph.edges.emplace_back(start_of(id), end_of(id));
   return id;
 }
 
@@ -115,10 +116,10 @@ void bind(Graph& graph, NodeId node, std::span<const Cause> causes) {
   for (const Cause& cause : causes) {
     const int64_t elapsed_ns = graph.recorded_ns(node) - graph.recorded_ns(cause.from);
     if (&cause == &*last) {
-      graph.edges.push_back(
-          {cause.from, node, elapsed_ns, elapsed_ns > cause.plausible_ns ? Role::unexplained : cause.role});
+      graph.edges.emplace_back(cause.from, node, elapsed_ns,
+                               elapsed_ns > cause.plausible_ns ? Role::unexplained : cause.role);
     } else {
-      graph.edges.push_back({cause.from, node, std::min(elapsed_ns, cause.usual_ns), cause.role});
+      graph.edges.emplace_back(cause.from, node, std::min(elapsed_ns, cause.usual_ns), cause.role);
     }
   }
 }
@@ -127,6 +128,10 @@ Graph build_graph(const trace::Trace& trace) {
   std::vector<calls::CallClass> classes(trace.names.size());
   std::ranges::transform(trace.names, classes.begin(), calls::classify);
   const auto [start_ns, end_ns] = extent_of(trace);
+  if (end_ns - start_ns > longest_trace_ns) {
+    fail(ExitStatus::bad_input,
+         "the trace spans more than the limit of a year; some of its time stamps are wrong");
+  }
   Graph graph;
   // Untouched pages cost nothing, and growing by copies would hold everything twice.
   size_t records = 0;

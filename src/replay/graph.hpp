@@ -16,6 +16,7 @@ inline constexpr uint32_t none = UINT32_MAX;
 
 constexpr NodeId start_of(TaskId task) { return 2 * task; }
 constexpr NodeId end_of(TaskId task) { return 2 * task + 1; }
+constexpr bool is_end(NodeId node) { return node % 2 == 1; }
 constexpr TaskId task_of(NodeId node) { return node / 2; }
 
 enum class TaskKind : uint8_t {
@@ -51,11 +52,21 @@ enum class Role : uint8_t {
   unexplained,
 };
 
+/// About a year, which is what an edge can hold.
+inline constexpr int64_t longest_trace_ns = (int64_t{1} << 55U) - 1;
+
+/// Packed, because the edges are most of a large trace's memory.
 struct Edge {
-  NodeId from = 0;
-  NodeId to = 0;
-  int64_t ns : 56 = 0;  ///< Negative where clocks disagree or operations overlap.
-  Role role : 8 = Role::host_code;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
+  Edge(NodeId source, NodeId target, int64_t cost_ns = 0, Role kind = Role::host_code)
+      : from(source), to(target), ns(cost_ns), role(kind) {}
+#pragma GCC diagnostic pop
+
+  NodeId from;
+  NodeId to;
+  int64_t ns : 56;  ///< Negative where clocks disagree or operations overlap.
+  Role role : 8;
 };
 
 /// A collective or a message, for which ranks waited.

@@ -18,7 +18,7 @@ void add_collective(Graph& graph, std::vector<TaskId> members) {
   const TaskId join = add_join(graph, last.process, last.start_ns);
   Meeting meeting{start_of(members[0]), last.start_ns - graph.tasks[members[1]].start_ns};
   for (const TaskId member : members) {
-    graph.edges.push_back({start_of(member), start_of(join), 0, Role::communication});
+    graph.edges.emplace_back(start_of(member), start_of(join), 0, Role::communication);
     bind(graph, end_of(member), {{{end_of(join), Role::communication}}});
     meeting.waiting_ns += last.start_ns - graph.tasks[member].start_ns;
     meeting.total_ns += graph.tasks[member].end_ns - graph.tasks[member].start_ns;
@@ -94,9 +94,9 @@ void add_mpi(Graph& graph, const trace::Trace& trace, std::span<const Lanes> pro
       if (graph.tasks[entry->second].start_ns > graph.tasks[last].start_ns) last = entry->second;
     }
     const int64_t transfer_ns = call.end_ns - graph.tasks[last].start_ns;
-    graph.edges.push_back({start_of(id), end_of(id), transfer_ns, Role::communication});
+    graph.edges.emplace_back(start_of(id), end_of(id), transfer_ns, Role::communication);
     for (auto entry = first; entry != end; ++entry) {
-      graph.edges.push_back({start_of(entry->second), end_of(id), transfer_ns, Role::communication});
+      graph.edges.emplace_back(start_of(entry->second), end_of(id), transfer_ns, Role::communication);
     }
     const int64_t waited_ns = graph.tasks[last].start_ns - call.start_ns -
                               trace.processes[call.process].clock_error_ns -

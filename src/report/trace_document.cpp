@@ -25,7 +25,7 @@ constexpr size_t most_shown_rows = 8;
 double ratio(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
-std::string shown(int64_t ns) { return format_seconds(static_cast<double>(ns) * 1e-9); }
+
 std::string percent(int64_t part, int64_t whole) {
   return fmt::format("{:.{}f}%", 100 * ratio(part, whole), ratio(part, whole) < 0.1 && part != 0 ? 1 : 0);
 }
@@ -153,8 +153,10 @@ class TraceReport {
   void add_verdict() {
     const auto [id, words] = limit();
     document_.data["limit"] = id;
-    std::string sentence = fmt::format("This job {}. It takes {}", words, shown(graph_.wall_ns()));
-    if (steps_ && steps_->count > 1) sentence += fmt::format(", or {} a step", shown(step_.total_ns()));
+    std::string sentence =
+        fmt::format("This job {}. It takes {}", words, format_nanoseconds(graph_.wall_ns()));
+    if (steps_ && steps_->count > 1)
+      sentence += fmt::format(", or {} a step", format_nanoseconds(step_.total_ns()));
     if (totals_.devices > 0) {
       sentence +=
           fmt::format(", and its {} busy for {} of that", totals_.devices == 1 ? "GPU is" : "GPUs are",
@@ -168,7 +170,7 @@ class TraceReport {
     } else if (findings_.size() > 1) {
       document_.verdict.push_back(
           fmt::format("Together, the {} fixes below are predicted to save up to {} ({}).", findings_.size(),
-                      shown(together_ns), percent(together_ns, graph_.wall_ns())));
+                      format_nanoseconds(together_ns), percent(together_ns, graph_.wall_ns())));
     }
   }
 
@@ -185,10 +187,10 @@ class TraceReport {
                       {"place", place},
                       {"fix", finding.fix->advice}});
       std::string headline =
-          fmt::format("{}: fixing it saves up to {} ({})", finding.fix->headline, shown(finding.alone.ns),
-                      percent(finding.alone.ns, graph_.wall_ns()));
+          fmt::format("{}: fixing it saves up to {} ({})", finding.fix->headline,
+                      format_nanoseconds(finding.alone.ns), percent(finding.alone.ns, graph_.wall_ns()));
       if (finding.alone.step_ns && steps_ && steps_->count > 1)
-        headline += fmt::format(", for a step of {}", shown(*finding.alone.step_ns));
+        headline += fmt::format(", for a step of {}", format_nanoseconds(*finding.alone.step_ns));
       document_.advice.push_back(
           {headline + ".",
            finding.evidence + (place.is_null() ? "" : " Most of all in " + place.get<std::string>() + "."),
@@ -333,7 +335,7 @@ class TraceReport {
         fmt::format("Replay with nothing changed gives {} against the recorded {}, and leaves {} "
                     "unexplained. Savings are replays "
                     "with the cause taken out, so they are the most that a fix can give.",
-                    shown(timing_.wall_ns()), shown(graph_.wall_ns()),
+                    format_nanoseconds(timing_.wall_ns()), format_nanoseconds(graph_.wall_ns()),
                     percent(whole_[Part::unexplained], timing_.wall_ns())));
     if (graph_.inferred_dependencies > 0) {
       notes.push_back(fmt::format(
@@ -343,7 +345,7 @@ class TraceReport {
     if (whole_.earlier_work_ns > 0) {
       notes.push_back(fmt::format(
           "{} of the GPU's time is inferred: the job waits that long behind work from before the recording.",
-          shown(whole_.earlier_work_ns)));
+          format_nanoseconds(whole_.earlier_work_ns)));
     }
     if (totals_.gpu_ops_without_launch > 0) {
       notes.push_back(fmt::format(
