@@ -13,10 +13,11 @@ namespace {
 using nlohmann::json;
 
 std::string render_table(const Table& table, const json& rows) {
-  std::vector<std::string> lines(rows.size() + 1);
+  const size_t shown = std::min(rows.size(), table.most_rows);
+  std::vector<std::string> lines(shown + 1);
   for (const Column& column : table.columns) {
     std::vector<Cell> cells{{column.heading}};
-    for (const json& row : rows) cells.push_back(format_cell(row, column));
+    for (size_t row = 0; row < shown; ++row) cells.push_back(format_cell(rows[row], column));
     const size_t width =
         std::ranges::max(cells, {}, [](const Cell& cell) { return cell.text.size(); }).text.size();
     const bool to_right = std::ranges::any_of(cells, &Cell::is_number);
@@ -27,6 +28,7 @@ std::string render_table(const Table& table, const json& rows) {
   }
   std::string text = table.title + "\n";
   for (const std::string& line : lines) text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  if (shown < rows.size()) text += "  (--html and --json have more rows)\n";
   return text;
 }
 

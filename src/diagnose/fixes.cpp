@@ -1,0 +1,64 @@
+#include "diagnose/fixes.hpp"
+
+#include "diagnose/fix_tools.hpp"
+
+namespace gpuspan::diagnose {
+
+std::span<const Fix> all_fixes() {
+  using namespace fixes;
+  static constexpr std::array<Fix, 10> all{{
+      {"launch_bound", "The host launches work more slowly than the GPU does it",
+       "Capture these runs in a CUDA graph (torch.cuda.graph, or torch.compile with "
+       "mode=\"reduce-overhead\"), or fuse the kernels.",
+       use_graphs},
+      {"needless_sync", "The host waits for the GPU when it need not",
+       "Remove the synchronisation, and let the stream keep the order. In PyTorch, pass non_blocking=True to "
+       ".to(), and drop torch.cuda.synchronize().",
+       drop_syncs},
+      {"pageable_copies", "Copies use pageable memory",
+       "Allocate the host buffers with cudaHostAlloc, or use pin_memory=True with non_blocking=True.",
+       pin_memory},
+      {"tiny_copies", "Many tiny copies", "Pack them into one buffer and copy that once.", merge_copies},
+      {"copies_not_overlapped", "Copies do not overlap with kernels",
+       "Copy the next piece from pinned memory on a second stream while this one is computed.",
+       overlap_copies},
+      {"allocation_in_loop", "Memory is allocated inside the loop",
+       "Allocate once and reuse, or take from a pool with cudaMallocAsync. In PyTorch, do not call "
+       "empty_cache().",
+       reuse_memory},
+      {"input_pipeline", "The GPU waits for its input",
+       "Load in the background: raise the DataLoader's num_workers, and set persistent_workers=True.",
+       feed_faster},
+      {"exposed_communication", "Communication is not hidden behind computing",
+       "Start collectives earlier and wait for them later (async_op=True, smaller DDP buckets, MPI_Isend), "
+       "or send less.",
+       hide_communication},
+      {"late_rank", "One rank keeps the others waiting",
+       "Compare that rank's work, input and host with the others'. If it is late only at first, start the "
+       "recording after a barrier.",
+       keep_pace},
+      {"start_up", "Start-up is in the recording",
+       "This is paid once, as CUDA and its libraries load. Record after a few warm-up steps to see the "
+       "steady job.",
+       warm_up},
+  }};
+  return all;
+}
+
+std::vector<Straggler> find_stragglers(const replay::Graph& graph) {
+  std::map<uint32_t, Straggler> by_process;
+  for (const replay::Meeting& meeting : graph.meetings) {
+    const uint32_t process = graph.tasks[replay::task_of(meeting.last_arrival)].process;
+    if (meeting.held_up_ns <= 0) continue;
+    Straggler& straggler = by_process.emplace(process, Straggler{process}).first->second;
+    straggler.held_up_ns += meeting.held_up_ns;
+    ++straggler.times_last;
+  }
+  std::vector<Straggler> all;
+  all.reserve(by_process.size());
+  for (const auto& [process, straggler] : by_process) all.push_back(straggler);
+  std::ranges::stable_sort(all, std::greater(), &Straggler::held_up_ns);
+  return all;
+}
+
+}  // namespace gpuspan::diagnose
