@@ -12,6 +12,8 @@ add_executable(gpuspan-tests
   support/bench_fixture.cpp
   trace/trace_test.cpp)
 target_sources(gpuspan-tests PRIVATE calls/gpu_calls_test.cpp cli/report_test.cpp diagnose/findings_test.cpp replay/replay_test.cpp)
+target_sources(gpuspan-tests PRIVATE
+  cli/compare_export_test.cpp report/comparison_test.cpp trace/export_test.cpp)
 target_link_libraries(gpuspan-tests PRIVATE gpuspan_cli gpuspan_suite gpuspan_test_process GTest::gmock_main)
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
   OUTPUT_VARIABLE asan_library OUTPUT_STRIP_TRAILING_WHITESPACE)

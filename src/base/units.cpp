@@ -34,7 +34,8 @@ std::optional<double> read_quantity(std::string_view text, std::span<const Unit>
   std::string_view name(number.ptr, text.end());
   if (name.starts_with(' ')) name.remove_prefix(1);
   const auto unit = std::ranges::find(units, name, &Unit::first);
-  if (number.ec != std::errc() || unit == units.end() || value < 0 || !std::isfinite(value)) return std::nullopt;
+  if (number.ec != std::errc() || unit == units.end() || value < 0 || !std::isfinite(value))
+    return std::nullopt;
   return value * unit->second;
 }
 

@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "base/atomic_file.hpp"
@@ -10,6 +9,7 @@
 #include "base/units.hpp"
 #include "cli/bench.hpp"
 #include "cli/output_options.hpp"
+#include "cli/whole_number.hpp"
 
 namespace gpuspan::cli {
 namespace {
@@ -19,16 +19,6 @@ namespace fs = std::filesystem;
 const std::vector<std::string>& all_workloads() {
   static const std::vector<std::string> names{"mm", "nw", "adfa"};
   return names;
-}
-
-/// CLI11's own conversion would read "010" as octal, and wrap a negative number round.
-uint64_t whole_number(std::string_view option, std::string_view text, uint64_t least, uint64_t most) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || value < least || value > most) {
-    fail(ExitStatus::bad_input, "{} takes a whole number from {} to {}, not '{}'", option, least, most, text);
-  }
-  return value;
 }
 
 template <typename Number>

@@ -3,6 +3,8 @@
 #include <csignal>
 #include <initializer_list>
 
+#include "base/atomic_file.hpp"
+
 namespace gpuspan::cli {
 namespace {
 
@@ -19,6 +21,17 @@ void defer_interrupts() {
   }
   // A handler, unlike SIG_IGN, is not inherited by the programs that we start.
   std::signal(SIGPIPE, [](int /*number*/) {});
+}
+
+void clean_up_on_interrupt() {
+  const auto clean_up = [](int number) {
+    remove_unfinished_file();
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  };
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(signal, clean_up) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
 }
 
 bool is_interrupted() { return noted_signal != 0; }

@@ -2,6 +2,8 @@
 
 #include "base/error.hpp"
 #include "cli/bench.hpp"
+#include "cli/compare.hpp"
+#include "cli/export.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/output.hpp"
 #include "cli/report.hpp"
@@ -16,6 +18,10 @@ ExitStatus run_command(int argc, char** argv) {
   const CLI::App* bench_command = add_bench_command(app, bench);
   ReportOptions report;
   const CLI::App* report_command = add_report_command(app, report);
+  CompareOptions compare;
+  const CLI::App* compare_command = add_compare_command(app, compare);
+  ExportOptions exporting;
+  const CLI::App* export_command = add_export_command(app, exporting);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
@@ -26,6 +32,8 @@ ExitStatus run_command(int argc, char** argv) {
   }
   if (bench_command->parsed()) return run_bench(bench);
   if (report_command->parsed()) return run_report(report);
+  if (compare_command->parsed()) return run_compare(compare);
+  if (export_command->parsed()) return run_export(exporting);
   std::cerr << app.help();
   return ExitStatus::bad_input;
 }

@@ -39,4 +39,15 @@ void check_distinct_files(const std::vector<std::string>& paths) {
   }
 }
 
+void check_outside_trace(const std::string& output, const std::string& input) {
+  if (output.empty() || output == "-") return;
+  check_distinct_files({input, output});
+  std::error_code ignored;
+  bool is_inside = fs::equivalent(identity(output).parent_path(), input, ignored);
+  // The folder may hold links to files elsewhere.
+  for (const fs::path& file : fs::directory_iterator(input, ignored))
+    is_inside = is_inside || fs::equivalent(file, output, ignored);
+  if (is_inside) fail(ExitStatus::bad_input, "{} is inside the trace {}; write it elsewhere", output, input);
+}
+
 }  // namespace gpuspan::cli

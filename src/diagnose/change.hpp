@@ -11,7 +11,9 @@ struct Change {
   double share = 0;             ///< Above 0 where B is slower.
   std::optional<double> noise;  ///< Half the 95% interval. Unknown unless both have three samples.
 
-  [[nodiscard]] bool is_slower_by_over(double threshold) const { return share - noise.value_or(0) > threshold; }
+  [[nodiscard]] bool is_slower_by_over(double threshold) const {
+    return share - noise.value_or(0) > threshold;
+  }
 
   /// "slower", "faster", or "same" within the noise.
   [[nodiscard]] std::string_view outcome() const;

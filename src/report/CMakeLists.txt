@@ -5,8 +5,8 @@ configure_file(html/embedded.hpp.in html/embedded.hpp @ONLY)
 
 gpuspan_library(report
   SOURCES
-    bench_document.cpp cell.cpp render.cpp
-    jobs_document.cpp trace_charts.cpp trace_document.cpp
-    html/bar_chart.cpp html/line_chart.cpp html/markup.cpp html/page.cpp html/palette.cpp html/timeline_chart.cpp
+    bench_differences.cpp bench_document.cpp cell.cpp comparison.cpp differences.cpp jobs_document.cpp
+    render.cpp saved_result.cpp trace_charts.cpp trace_differences.cpp trace_document.cpp html/bar_chart.cpp
+    html/line_chart.cpp html/markup.cpp html/page.cpp html/palette.cpp html/timeline_chart.cpp
   USES gpuspan_diagnose nlohmann_json::nlohmann_json)
 target_include_directories(gpuspan_report PRIVATE ${PROJECT_BINARY_DIR}/src)

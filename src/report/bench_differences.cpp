@@ -73,8 +73,8 @@ class BenchComparer {
       if (find_twin(run, a_) == nullptr) add_row(run, nullptr, &run)["outcome"] = "new";
     }
     if (found_.changes.empty() && !has_failed_run_) {
-      fail(ExitStatus::bad_input, "no verified run is in both: {} has {}, and {} has {}", a_.name, summary(a_),
-           b_.name, summary(b_));
+      fail(ExitStatus::bad_input, "no verified run is in both: {} has {}, and {} has {}", a_.name,
+           summary(a_), b_.name, summary(b_));
     }
     Document& document = found_.document;
     if (document.verdict.empty()) {
@@ -151,7 +151,8 @@ class BenchComparer {
   }
 
   void note_other_conditions(const json& a_run, const json& b_run) {
-    const auto note_if_differs = [&](const std::string& pointer, std::string_view what, std::string_view remark) {
+    const auto note_if_differs = [&](const std::string& pointer, std::string_view what,
+                                     std::string_view remark) {
       const json a_value = a_run.value(json::json_pointer(pointer), json());
       const json b_value = b_run.value(json::json_pointer(pointer), json());
       if (a_value != b_value) {
@@ -180,6 +181,8 @@ class BenchComparer {
 
 }  // namespace
 
-Differences bench_differences(const NamedResult& a, const NamedResult& b) { return BenchComparer(a, b).compare(); }
+Differences bench_differences(const NamedResult& a, const NamedResult& b) {
+  return BenchComparer(a, b).compare();
+}
 
 }  // namespace gpuspan::report

@@ -69,12 +69,15 @@ Comparison compare_results(const NamedResult& a, const NamedResult& b, std::opti
     headlines.push_back(
         fmt::format("FAILED: B has no right answer for {} that A verified.", counted(lost_runs, "run")));
   }
-  if (threshold && (is_too_slow || passed)) headlines.push_back(judge_speed(changes, *threshold, is_too_slow));
+  if (threshold && (is_too_slow || passed))
+    headlines.push_back(judge_speed(changes, *threshold, is_too_slow));
   document.verdict.insert(document.verdict.begin(), headlines.begin(), headlines.end());
   document.verdict.push_back(fmt::format("A is {}, and B is {}.", a.name, b.name));
   document.title = fmt::format("{} against {}", b.name, a.name);
-  document.data.update(
-      {{"a", a.name}, {"b", b.name}, {"fail_above", threshold ? json(*threshold) : json()}, {"passed", passed}});
+  document.data.update({{"a", a.name},
+                        {"b", b.name},
+                        {"fail_above", threshold ? json(*threshold) : json()},
+                        {"passed", passed}});
   return {std::move(document), passed ? ExitStatus::done : ExitStatus::check_failed};
 }
 

@@ -72,14 +72,14 @@ json kernel_rows(const Side& a, const Side& b) {
     const std::optional<double> b_ns = b.time_of(name);
     if (a_ns && b_ns && *a_ns != *b_ns) rows.push_back(time_row(name, *a_ns, *b_ns));
   }
-  std::ranges::stable_sort(rows, std::greater(), [](const json& row) { return std::abs(difference_ns(row)); });
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](const json& row) { return std::abs(difference_ns(row)); });
   rows.resize(std::min(rows.size(), kernels_shown));
   return rows;
 }
 
 json totals_row(const char* side, const json& data) {
-  json row{{"trace", side},
-           {"wall_ns", data.at("wall_ns").get<int64_t>()}};
+  json row{{"trace", side}, {"wall_ns", data.at("wall_ns").get<int64_t>()}};
   for (const char* key : {"kernel_count", "kernel_ns", "memcpy_count", "h2d_bytes", "d2h_bytes"})
     row[key] = data.at("totals").at(key).get<uint64_t>();
   return row;

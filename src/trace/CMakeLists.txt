@@ -3,3 +3,8 @@ gpuspan_library(trace_writer SOURCES file_writer.cpp)
 target_include_directories(gpuspan_trace_writer PUBLIC ${xxhash_INCLUDE_DIRS})
 
 gpuspan_library(trace SOURCES clock_alignment.cpp file_reader.cpp USES gpuspan_trace_writer gpuspan_base)
+
+gpuspan_library(trace_export
+  SOURCES export_csv.cpp export_perfetto.cpp export_sqlite.cpp perfetto_writer.cpp selection.cpp
+  USES gpuspan_trace SQLite::SQLite3)
+target_include_directories(gpuspan_trace_export SYSTEM PUBLIC ${protozero_INCLUDE_DIR})

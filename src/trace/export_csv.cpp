@@ -32,10 +32,11 @@ void export_csv(const Trace& trace, const std::filesystem::path& path) {
   std::ranges::transform(trace.names, names.begin(), text_cell);
 
   AtomicFile file(path);
-  file.write("rank,pid,kind,name,start_ns,end_ns,duration_ns,call,thread,device,stream,bytes,host_memory,peer\n");
+  file.write(
+      "rank,pid,kind,name,start_ns,end_ns,duration_ns,call,thread,device,stream,bytes,host_memory,peer\n");
   for (const Process& process : trace.processes) {
-    const auto write_row = [&](auto kind, std::string_view name, int64_t start_ns, int64_t end_ns, CallId call,
-                               const std::string& last_cells) {
+    const auto write_row = [&](auto kind, std::string_view name, int64_t start_ns, int64_t end_ns,
+                               CallId call, const std::string& last_cells) {
       file.write(fmt::format("{},{},{},{},{},{},{},{},{}\n", process.rank, process.pid, kind_name(kind), name,
                              start_ns, end_ns, end_ns - start_ns, cell(call_field(call)), last_cells));
     };

@@ -18,7 +18,8 @@ constexpr auto call_field(CallId call) { return value_if(call != 0, call); }
 constexpr auto peer_field(const Transfer& transfer) { return value_if(transfer.peer >= 0, transfer.peer); }
 
 constexpr auto bytes_field(const GpuOperation& operation) {
-  const bool moves_bytes = is_copy(operation.kind) || (operation.kind == GpuKind::memset && operation.bytes > 0);
+  const bool moves_bytes =
+      is_copy(operation.kind) || (operation.kind == GpuKind::memset && operation.bytes > 0);
   return value_if(moves_bytes && operation.bytes != unknown_bytes, operation.bytes);
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <queue>
@@ -113,7 +114,8 @@ class ProcessExport {
       const GpuOperation& operation = process_.gpu_operations[index];
       const std::pair stream(operation.device, operation.stream);
       if (!streams.contains(stream))
-        streams.emplace(stream, flat_row(fmt::format("GPU {} stream {}", operation.device, operation.stream)));
+        streams.emplace(stream,
+                        flat_row(fmt::format("GPU {} stream {}", operation.device, operation.stream)));
       streams.at(stream).add({.start_ns = operation.start_ns,
                               .end_ns = operation.end_ns,
                               .name = names_[operation.name],
@@ -143,11 +145,14 @@ class ProcessExport {
  private:
   template <typename Record>
   static std::vector<uint32_t> in_time_order(const std::vector<Record>& records) {
-    return indices_by(records, [](const Record& record) { return std::pair(record.start_ns, -record.end_ns); });
+    return indices_by(records,
+                      [](const Record& record) { return std::pair(record.start_ns, -record.end_ns); });
   }
 
   /// For work of which one piece may lie within another's time without being part of it.
-  Row flat_row(const std::string& name) { return {writer_, writer_.add_track(track_, name), track_, name, 1}; }
+  Row flat_row(const std::string& name) {
+    return {writer_, writer_.add_track(track_, name), track_, name, 1};
+  }
 
   PerfettoWriter& writer_;
   const std::vector<std::string>& names_;

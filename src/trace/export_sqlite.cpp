@@ -81,7 +81,8 @@ class Database {
   }
 
   int bind(int column, std::string_view text) {
-    return sqlite3_bind_text64(insertion_.get(), column, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8);
+    return sqlite3_bind_text64(insertion_.get(), column, text.data(), text.size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
   }
 
   template <typename Value>
@@ -126,7 +127,8 @@ void fill(Database database, const Trace& trace) {
 }  // namespace
 
 void export_sqlite(const Trace& trace, const fs::path& path) {
-  if (is_stream(path)) fail(ExitStatus::bad_input, "cannot write {}: SQLite needs a plain file", path.string());
+  if (is_stream(path))
+    fail(ExitStatus::bad_input, "cannot write {}: SQLite needs a plain file", path.string());
   AtomicFile file(path);
   fill(Database(file.temporary_path(), path), trace);
   file.commit();
