@@ -143,8 +143,10 @@ class BenchComparer {
     const diagnose::Change change = diagnose::measure_change(costs(a_run, a_), costs(b_run, b_));
     found_.changes.push_back(change);
     add_change(row, change);
-    if (change.outcome() != "same")
+    if (change.outcome() != "same") {
       found_.document.verdict.push_back(fmt::format("In B, {} {}.", label(a_run), describe(change)));
+      note("Noise is the scatter within each run. Two runs of the same code can differ by more.");
+    }
     if (!change.noise) note("With fewer than three repetitions, a run's noise is unknown.");
     chart_.bars.push_back({label(a_run) + ", A", {1, 0}});
     chart_.bars.push_back({label(a_run) + ", B", {0, 1 + change.share}});
