@@ -20,13 +20,16 @@ struct InputFile::State {
   std::array<char, 65536> raw;
   std::array<char, 65536> unpacked;
   std::string_view unread;
+  uint64_t bytes_fetched = 0;
   z_stream stream{};
   bool is_gzip = false;
   bool is_inside_member = false;
 
   bool fill() {
-    if (unread.empty())
+    if (unread.empty()) {
       unread = {raw.data(), static_cast<size_t>(file.read(raw.data(), std::ssize(raw)).gcount())};
+      bytes_fetched += unread.size();
+    }
     if (file.bad() || !file.is_open()) fail(ExitStatus::bad_input, "{}: {}", path, std::strerror(errno));
     return !unread.empty();
   }
@@ -65,5 +68,7 @@ std::string_view InputFile::read() {
   }
   return {};
 }
+
+uint64_t InputFile::bytes_read() const { return state_->bytes_fetched - state_->unread.size(); }
 
 }  // namespace gpuspan

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string_view>
@@ -16,6 +17,9 @@ class InputFile {
 
   /// The next bytes, which last until the next call; none at the end.
   std::string_view read();
+
+  /// Of the file as it is stored.
+  [[nodiscard]] uint64_t bytes_read() const;
 
  private:
   struct State;

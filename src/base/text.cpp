@@ -2,12 +2,34 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cctype>
 #include <charconv>
 #include <cstdint>
 #include <span>
 
 namespace gpuspan {
+namespace {
+
+/// 0 if `text` does not start with a UTF-8 character.
+size_t character_bytes(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text.front());
+  const auto bytes = static_cast<size_t>(std::countl_one(lead));
+  if (bytes == 0) return 1;
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return 0;
+  uint32_t code = lead & (0x7fU >> bytes);
+  for (const char next : text.substr(1, bytes - 1)) {
+    if (std::countl_one(static_cast<uint8_t>(next)) != 1) return 0;
+    code = code << 6U | (static_cast<uint8_t>(next) & 0x3fU);
+  }
+  constexpr std::array<uint32_t, 3> least{0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
+  return code >= least[bytes - 2] && code <= 0x10ffff && !is_surrogate ? bytes : 0;
+}
+
+}  // namespace
 
 std::string printable(std::string_view text) {
   std::string shown;
@@ -20,6 +42,17 @@ std::string printable(std::string_view text) {
     }
   }
   return shown;
+}
+
+std::string valid_utf8(std::string_view text) {
+  std::string valid;
+  valid.reserve(text.size());
+  while (!text.empty()) {
+    const size_t bytes = character_bytes(text);
+    valid += bytes > 0 ? text.substr(0, bytes) : "\uFFFD";
+    text.remove_prefix(std::max<size_t>(bytes, 1));
+  }
+  return valid;
 }
 
 std::string describe_byte(char byte) {

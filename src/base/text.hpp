@@ -9,6 +9,9 @@ namespace gpuspan {
 /// Writes control characters, other than line feeds, as \xNN, so that a terminal shows them.
 std::string printable(std::string_view text);
 
+/// Replaces each byte that is not part of a UTF-8 character with U+FFFD.
+std::string valid_utf8(std::string_view text);
+
 /// "'a'" or "byte 0x07", for a message about one byte of input.
 std::string describe_byte(char byte);
 

@@ -11,7 +11,7 @@
 #include "cli/output.hpp"
 #include "cli/suite_launch.hpp"
 #include "report/bench_document.hpp"
-#include "trace/file_reader.hpp"
+#include "trace/load.hpp"
 
 namespace gpuspan::cli {
 namespace {
@@ -107,7 +107,7 @@ class Bench {
         fmt::format("launch-{}", ++launches_);
     try {
       return launch_suite({suite_command(request, ranks, options_.launcher), ranks, options_.timeout_seconds,
-                           traces, [&](json run) { take_run(std::move(run), trace::load_trace(traces)); }});
+                           traces, [&](json run) { take_run(std::move(run), trace::load_job(traces)); }});
     } catch (const Error& error) {
       return {ranks, error};
     }

@@ -1,5 +1,5 @@
 gpuspan_library(diagnose
-  SOURCES
-    bottleneck.cpp breakdown.cpp change.cpp findings.cpp fixes.cpp fixes_copies.cpp fixes_host.cpp
-    fixes_ranks.cpp idle_gaps.cpp kernels.cpp places.cpp time_split.cpp traffic.cpp
+  SOURCES bottleneck.cpp breakdown.cpp change.cpp findings.cpp fixes.cpp fixes_copies.cpp fixes_host.cpp
+    fixes_ranks.cpp idle_gaps.cpp kernels.cpp places.cpp time_split.cpp
+    totals.cpp traffic.cpp
   USES gpuspan_replay)

@@ -1,136 +1,145 @@
 #include "trace/file_reader.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
-#include <fstream>
-#include <tuple>
-#include <unordered_map>
 
-#include "base/error.hpp"
-#include "trace/clock_alignment.hpp"
+#include "base/text.hpp"
 #include "trace/file_format.hpp"
+#include "trace/limits.hpp"
 
 namespace gpuspan::trace {
 namespace {
 
-namespace fs = std::filesystem;
+constexpr uint64_t max_chunk_bytes = 1 << 30;
 
-/// Fields that the file's records lack keep their defaults, and fields that this version lacks are skipped.
+/// Fields that `bytes` lacks keep their defaults, and fields that this version lacks are skipped.
 template <typename Record>
-void append_records(const ChunkHeader& header, std::string_view payload, std::vector<Record>& records) {
-  for (; payload.size() >= header.record_bytes; payload.remove_prefix(header.record_bytes)) {
-    void* record = &records.emplace_back();
-    std::memcpy(record, payload.data(), std::min<size_t>(header.record_bytes, sizeof(Record)));
-  }
+Record decode(std::string_view bytes) {
+  Record record{};
+  std::memcpy(static_cast<void*>(&record), bytes.data(), std::min(bytes.size(), sizeof record));
+  return record;
 }
 
-template <typename Record>
-Record single_record(const ChunkHeader& header, std::string_view payload) {
-  std::vector<Record> records;
-  append_records(header, payload, records);
-  return records.empty() ? Record{} : records.front();
+bool is_known(const HostEvent& event) { return event.kind <= HostKind::source_frame; }
+bool is_known(const Transfer& transfer) { return transfer.kind <= TransferKind::loose; }
+bool is_known(const GpuOperation& operation) {
+  return operation.kind <= GpuKind::graph && operation.host_memory <= MemoryKind::managed;
 }
 
-class Loader {
+class NativeReader {
  public:
-  void read_file(const fs::path& path) {
-    std::ifstream file(path, std::ios::binary);
-    if (!file) fail(ExitStatus::bad_input, "{}: {}", path.string(), std::strerror(errno));
-    FileHeader header;
-    if (!file.read(reinterpret_cast<char*>(&header), sizeof header) || header.magic != FileHeader().magic) {
-      fail(ExitStatus::bad_input, "{}: not a gpuspan trace", path.string());
+  explicit NativeReader(JobBuilder& job)
+      : job_(job), events_(job.budget()), transfers_(job.budget()), gpu_operations_(job.budget()) {}
+
+  void read_chunks(InputWindow& input) {
+    while (input.extend_to(sizeof(ChunkHeader))) {
+      const auto header = decode<ChunkHeader>(input.bytes());
+      input.skip(sizeof header);
+      if (header.payload_bytes > max_chunk_bytes || !input.extend_to(header.payload_bytes)) return;
+      const std::string_view payload = input.bytes().substr(0, header.payload_bytes);
+      process_.damaged = header.record_bytes == 0 || header.checksum != chunk_checksum(header, payload);
+      if (process_.damaged) return;
+      take_chunk(header, payload);
+      input.skip(payload.size());
     }
-    if (header.version > FileHeader().version) {
-      fail(ExitStatus::bad_input, "{}: trace format {} needs a newer gpuspan", path.string(), header.version);
-    }
-    Process& process = trace_.processes.emplace_back();
-    file_names_.clear();
-    read_chunks(file, fs::file_size(path), process);
-    rename(path, process.events);
-    rename(path, process.gpu_operations);
   }
 
-  Trace finish() && {
-    std::ranges::sort(trace_.processes, {}, [](const Process& p) { return std::tie(p.rank, p.host, p.pid); });
-    align_clocks(trace_);
-    return std::move(trace_);
+  void finish() {
+    process_.events = events_.take();
+    process_.transfers = transfers_.take();
+    process_.gpu_operations = gpu_operations_.take();
+    for (HostEvent& event : process_.events) rename(event.name);
+    for (GpuOperation& operation : process_.gpu_operations) {
+      rename(operation.name);
+      if (operation.group != no_name) rename(operation.group);
+    }
+    if (process_.damaged) {
+      job_.note_on_file("is damaged, so the trace is incomplete: it holds what came before the damage");
+    } else if (!process_.complete) {
+      job_.note_on_file("is incomplete: it is cut off, or its process did not exit cleanly");
+    }
+    if (unknown_records_ > 0) {
+      job_.note_on_file(
+          fmt::format("has {} of a kind that needs a newer gpuspan", counted(unknown_records_, "record")));
+    }
+    process_.dropped_records += unknown_records_;
+    job_.add(std::move(process_));
   }
 
  private:
-  void read_chunks(std::ifstream& file, uint64_t file_bytes, Process& process) {
-    std::string payload;
-    for (ChunkHeader header; file.read(reinterpret_cast<char*>(&header), sizeof header);) {
-      if (header.payload_bytes > file_bytes) return;
-      payload.resize(header.payload_bytes);
-      if (!file.read(payload.data(), static_cast<std::streamsize>(payload.size()))) return;
-      process.damaged = header.record_bytes == 0 || header.checksum != chunk_checksum(header, payload);
-      if (process.damaged) return;
-      take_chunk(header, payload, process);
+  void take_chunk(const ChunkHeader& header, std::string_view payload) {
+    const std::string_view first = payload.substr(0, header.record_bytes);
+    switch (header.type) {
+      case ChunkType::process: {
+        const auto record = decode<ProcessRecord>(first);
+        process_.host.assign(record.host.begin(), std::ranges::find(record.host, '\0'));
+        process_.pid = record.pid;
+        break;
+      }
+      case ChunkType::rank: take_rank(decode<RankRecord>(first)); break;
+      case ChunkType::names: take_names(payload); break;
+      case ChunkType::host_events: take_records(header, payload, events_); break;
+      case ChunkType::transfers: take_records(header, payload, transfers_); break;
+      case ChunkType::gpu_operations: take_records(header, payload, gpu_operations_); break;
+      case ChunkType::dropped: process_.dropped_records += decode<uint64_t>(first); break;
+      case ChunkType::end: process_.complete = true; break;
     }
   }
 
-  void take_chunk(const ChunkHeader& header, std::string_view payload, Process& process) {
-    switch (header.type) {
-      case ChunkType::process: {
-        const auto record = single_record<ProcessRecord>(header, payload);
-        process.host.assign(record.host.begin(), std::ranges::find(record.host, '\0'));
-        process.pid = record.pid;
-        break;
-      }
-      case ChunkType::rank: {
-        const auto record = single_record<RankRecord>(header, payload);
-        process.rank = record.rank;
-        process.ranks = record.ranks;
-        break;
-      }
-      case ChunkType::names: take_names(payload); break;
-      case ChunkType::host_events: append_records(header, payload, process.events); break;
-      case ChunkType::transfers: append_records(header, payload, process.transfers); break;
-      case ChunkType::gpu_operations: append_records(header, payload, process.gpu_operations); break;
-      case ChunkType::dropped: process.dropped_records += single_record<uint64_t>(header, payload); break;
-      case ChunkType::end: process.complete = true; break;
+  void take_rank(const RankRecord& record) {
+    if (record.rank < 0 || record.rank >= record.ranks || record.ranks > max_ranks) {
+      fail(ExitStatus::bad_input, "rank {} of {} is impossible", record.rank, record.ranks);
     }
+    process_.rank = record.rank;
+    process_.ranks = record.ranks;
   }
 
   void take_names(std::string_view payload) {
     for (size_t end = payload.find('\0'); end != std::string_view::npos; end = payload.find('\0')) {
-      const auto [entry, added] = ids_.emplace(payload.substr(0, end), static_cast<NameId>(ids_.size()));
-      if (added) trace_.names.push_back(entry->first);
-      file_names_.push_back(entry->second);
+      job_.budget().spend(sizeof(NameId));
+      names_.push_back(job_.intern(payload.substr(0, end)));
       payload.remove_prefix(end + 1);
     }
   }
 
   template <typename Record>
-  void rename(const fs::path& path, std::vector<Record>& records) const {
-    for (Record& record : records) {
-      if (record.name >= file_names_.size()) {
-        fail(ExitStatus::bad_input, "{}: a record uses a name that the file does not hold", path.string());
+  void take_records(const ChunkHeader& header, std::string_view payload, GrowingTable<Record>& table) {
+    for (; payload.size() >= header.record_bytes; payload.remove_prefix(header.record_bytes)) {
+      const auto record = decode<Record>(payload.substr(0, header.record_bytes));
+      if (is_known(record)) {
+        table.add(record);
+      } else {
+        ++unknown_records_;
       }
-      record.name = file_names_[record.name];
     }
   }
 
-  Trace trace_;
-  std::unordered_map<std::string, NameId> ids_;
-  std::vector<NameId> file_names_;  ///< From the current file's numbering to the trace's.
+  void rename(NameId& name) const {
+    if (name >= names_.size()) fail(ExitStatus::bad_input, "a record uses a name that the file does not hold");
+    name = names_[name];
+  }
+
+  JobBuilder& job_;
+  Process process_;
+  GrowingTable<HostEvent> events_;
+  GrowingTable<Transfer> transfers_;
+  GrowingTable<GpuOperation> gpu_operations_;
+  std::vector<NameId> names_;  ///< From the file's numbering to the trace's.
+  size_t unknown_records_ = 0;
 };
 
 }  // namespace
 
-Trace load_trace(const fs::path& path) {
-  std::vector<fs::path> files;
-  if (fs::is_directory(path)) {
-    std::ranges::copy_if(fs::directory_iterator(path), std::back_inserter(files),
-                         [](const fs::path& file) { return file.extension() == file_extension; });
-    if (files.empty()) fail(ExitStatus::bad_input, "{}: no {} files here", path.string(), file_extension);
-  } else {
-    files.push_back(path);
+void read_native_file(InputWindow& input, JobBuilder& job) {
+  if (!input.extend_to(sizeof(FileHeader))) fail(ExitStatus::bad_input, "the file is cut off in its header");
+  const auto header = decode<FileHeader>(input.bytes());
+  if (header.version > FileHeader().version) {
+    fail(ExitStatus::bad_input, "trace format {} needs a newer gpuspan", header.version);
   }
-  Loader loader;
-  for (const fs::path& file : files) loader.read_file(file);
-  return std::move(loader).finish();
+  input.skip(sizeof header);
+  NativeReader reader(job);
+  reader.read_chunks(input);
+  reader.finish();
 }
 
 }  // namespace gpuspan::trace

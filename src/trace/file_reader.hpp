@@ -1,13 +1,11 @@
 #pragma once
 
-#include <filesystem>
-
-#include "trace/trace.hpp"
+#include "base/input_window.hpp"
+#include "trace/job_builder.hpp"
 
 namespace gpuspan::trace {
 
-/// Loads one native trace file, or a folder with one for each process, and aligns the hosts' clocks.
-/// A file that is cut off or damaged gives what came before that point.
-Trace load_trace(const std::filesystem::path& path);
+/// Reads one of gpuspan's own files. One that is cut off or damaged gives what came before that point.
+void read_native_file(InputWindow& input, JobBuilder& job);
 
 }  // namespace gpuspan::trace

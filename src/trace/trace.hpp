@@ -25,6 +25,8 @@ struct Process {
   uint64_t dropped_records = 0;
   bool complete = false;  ///< The process exited cleanly, and its whole file was read.
   bool damaged = false;   ///< A checksum failed. What came before it was kept.
+  /// Which of the job's files it came from. Device numbers can be compared only within one.
+  uint32_t file = 0;
 };
 
 /// What happened in one job. Processes are in rank order, and times are in the first one's clock.

@@ -1,7 +1,7 @@
 #include "base/host.hpp"
 #include "cli/launch_command.hpp"
 #include "support/bench_fixture.hpp"
-#include "trace/file_reader.hpp"
+#include "trace/load.hpp"
 
 namespace gpuspan::test {
 namespace {
@@ -95,7 +95,7 @@ TEST_F(Bench, CompressesPast65535States) {
 TEST_F(Bench, KeepsATraceForEachRankAndOverwritesNone) {
   const Words arguments{"nw", "--size", "9", "--ranks", ranks_or_one("2"), "--trace", path("kept")};
   ASSERT_TRUE(verified(bench_cpu(arguments), 1));
-  const trace::Trace trace = trace::load_trace(path("kept/launch-1"));
+  const trace::Trace trace = trace::load_job(path("kept/launch-1"));
   EXPECT_EQ(trace.processes.size(), count_or_one(2));
   EXPECT_THAT(trace.names, ::testing::Contains("nw"));
   EXPECT_THAT(bench_cpu(arguments).error, HasSubstr("not empty"));

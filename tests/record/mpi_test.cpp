@@ -3,7 +3,7 @@
 #include "base/clock.hpp"
 #include "replay/message_matching.hpp"
 #include "support/bench_fixture.hpp"
-#include "trace/file_reader.hpp"
+#include "trace/load.hpp"
 
 namespace gpuspan::test {
 namespace {
@@ -15,7 +15,7 @@ class MpiRecording : public WithFiles {
         preload({"libtest_other_host.so", "libgpuspan-mpi.so"}) + Words{"GPUSPAN_TRACE_DIR=" + path("trace")};
     finished = run(mpirun(3) + Words{"env"} + environment + Words{installed("bin/gpuspan-test-mpi")});
     ASSERT_EQ(finished.status, 0) << finished.error;
-    trace = trace::load_trace(path("trace"));
+    trace = trace::load_job(path("trace"));
     ASSERT_EQ(trace.processes.size(), 3);
   }
 
@@ -54,7 +54,7 @@ TEST_F(MpiRecording, ARankThatCannotRecordHoldsUpNoOther) {
       run(mpirun(1) + rank_in(path("good")) + Words{":", "-n", "1"} + rank_in(write("file", "") + "/bad"));
   EXPECT_EQ(mixed.status, 0);
   EXPECT_THAT(mixed.error, HasSubstr("not recording"));
-  EXPECT_TRUE(trace::load_trace(path("good")).processes.at(0).complete);
+  EXPECT_TRUE(trace::load_job(path("good")).processes.at(0).complete);
 }
 
 // The hosts' clocks are seconds apart. The program read the true one just before it entered the call, and

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "support/bench_fixture.hpp"
-#include "trace/file_reader.hpp"
+#include "trace/load.hpp"
 
 namespace gpuspan::test {
 namespace {
@@ -14,7 +14,7 @@ class Regions : public WithFiles {
         run({installed("bin/gpuspan-test-regions"), ending}, {"GPUSPAN_TRACE_DIR=" + path("new/folder")})
             .status,
         status);
-    const trace::Trace trace = trace::load_trace(path("new/folder"));
+    const trace::Trace trace = trace::load_job(path("new/folder"));
     std::map<std::string, int> counts;
     for (const trace::HostEvent& event : trace.processes.at(0).events) ++counts[trace.names[event.name]];
     EXPECT_EQ(trace.processes.size(), 1);

@@ -2,7 +2,7 @@
 #include "support/bench_fixture.hpp"
 #include "support/made_trace.hpp"
 #include "trace/clock_alignment.hpp"
-#include "trace/file_reader.hpp"
+#include "trace/load.hpp"
 #include "trace/file_writer.hpp"
 
 namespace gpuspan::test {
@@ -22,12 +22,12 @@ class TraceFile : public WithFiles {
   }
 
   trace::Process load(const std::string& bytes) {
-    return trace::load_trace(write("changed", bytes)).processes.at(0);
+    return trace::load_job(write("changed", bytes)).processes.at(0);
   }
 };
 
 TEST_F(TraceFile, ReadsBackWhatWasWritten) {
-  const trace::Trace trace = trace::load_trace(write("copy", sample()));
+  const trace::Trace trace = trace::load_job(write("copy", sample()));
   const trace::Process& process = trace.processes.at(0);
   EXPECT_EQ(process.host, "h");
   EXPECT_EQ(process.pid, 7);
@@ -70,19 +70,19 @@ TEST_F(TraceFile, LongerRecordsAndUnknownChunksAreSkipped) {
   file.append_one(static_cast<trace::ChunkType>(1000), 5);
   file.append<Longer>(trace::ChunkType::host_events,
                       std::array<Longer, 2>{{{{.end_ns = 1}}, {{.end_ns = 2}}}});
-  EXPECT_EQ(trace::load_trace(path("later")).processes.at(0).events.at(1).end_ns, 2);
+  EXPECT_EQ(trace::load_job(path("later")).processes.at(0).events.at(1).end_ns, 2);
 }
 
 TEST_F(TraceFile, OtherFilesAndLaterVersionsAreRefused) {
   std::string later = sample();
   later[8] = 2;
   EXPECT_THAT(message_of([&] { load(later); }), HasSubstr("needs a newer gpuspan"));
-  EXPECT_THAT(message_of([&] { load("{\"traceEvents\": []}"); }), HasSubstr("not a gpuspan trace"));
+  EXPECT_THAT(message_of([&] { load("GPUSPAM"); }), HasSubstr("not a trace"));
   EXPECT_THROW(trace::FileWriter(path("sample"), {}), std::system_error);
 }
 
 TEST_F(TraceFile, AStoredVersion1TraceOpensWhole) {
-  const trace::Trace trace = trace::load_trace(GPUSPAN_FIXTURES "/trace_v1");
+  const trace::Trace trace = trace::load_job(GPUSPAN_FIXTURES "/trace_v1");
   ASSERT_EQ(trace.processes.size(), 2);
   const trace::Process& second = trace.processes[1];
   EXPECT_EQ(second.host, "host-1");

@@ -1,0 +1,108 @@
+#include "trace/kineto_event.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "trace/vetting.hpp"
+
+namespace gpuspan::trace {
+namespace {
+
+void take_member(KinetoEvent& event, const JsonScalar& member) {
+  if (member.key == "ph") event.phase = member.text;
+  if (member.key == "cat") event.category = member.text;
+  if (member.key == "name") event.name = member.text;
+  if (member.key == "pid") event.pid = member.text;
+  if (member.key == "tid") event.tid = member.text;
+  if (member.key == "ts") event.start_us = member.text;
+  if (member.key == "dur") event.duration_us = member.text;
+}
+
+void take_argument(KinetoEvent& event, const JsonScalar& argument) {
+  if (argument.key == "correlation") event.correlation = argument.text;
+  if (argument.key == "device") event.device = argument.text;
+  if (argument.key == "stream") event.stream = argument.text;
+  if (argument.key == "bytes") event.bytes = argument.text;
+  if (argument.key == "Process Group Name") event.group = argument.text;
+  if (argument.key == "wait_on_stream") event.awaited_stream = argument.text;
+  if (argument.key == "wait_on_cuda_event_record_corr_id") event.awaited_record = argument.text;
+}
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+std::string_view take_digits(std::string_view& text) {
+  const std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+std::optional<int16_t> parse_exponent(std::string_view text) {
+  if (text.empty()) return 0;
+  if (to_lower(text.front()) != 'e') return std::nullopt;
+  return parse_integer<int16_t>(text.substr(text.substr(1).starts_with('+') ? 2 : 1));
+}
+
+}  // namespace
+
+KinetoEvent::KinetoEvent(JsonStream::Scalars scalars) {
+  for (const JsonScalar& scalar : scalars) {
+    if (scalar.depth == 1) {
+      take_member(*this, scalar);
+    } else {
+      take_argument(*this, scalar);
+    }
+  }
+}
+
+KinetoCategory kineto_category(std::string_view name) {
+  using enum KinetoCategory;
+  static constexpr std::array<std::pair<std::string_view, KinetoCategory>, 14> categories{{
+      {"cpu_op", framework_operator},
+      {"operator", framework_operator},
+      {"cuda_runtime", call},
+      {"cuda_driver", call},
+      {"runtime", call},
+      {"kernel", kernel},
+      {"python_function", python},
+      {"user_annotation", annotation},
+      {"gpu_memcpy", copy},
+      {"memcpy", copy},
+      {"gpu_memset", memset},
+      {"memset", memset},
+      {"cuda_sync", sync},
+      {"cuda_event", sync},
+  }};
+  for (const auto& [known, category] : categories) {
+    if (std::ranges::equal(name, known, {}, to_lower)) return category;
+  }
+  return ignored;
+}
+
+int64_t microseconds_to_ns(std::string_view text) {
+  const bool is_negative = text.starts_with('-');
+  if (is_negative) text.remove_prefix(1);
+  const std::string_view whole = take_digits(text);
+  if (text.starts_with('.')) text.remove_prefix(1);
+  const std::string_view fraction = take_digits(text);
+  const auto exponent = parse_exponent(text);
+  if (whole.empty() || !exponent) return unusable_time;
+
+  const auto digit = [&](size_t i) {
+    if (i < whole.size()) return whole[i] - '0';
+    return i - whole.size() < fraction.size() ? fraction[i - whole.size()] - '0' : 0;
+  };
+  const int64_t digits = std::ssize(whole) + 3 + *exponent;
+  constexpr int64_t max_digits = 64;
+  if (digits > max_digits) return unusable_time;
+  int64_t ns = 0;
+  for (int64_t i = 0; i < digits; ++i) {
+    if (ns >= INT64_MAX / 10) return unusable_time;
+    ns = ns * 10 + digit(i);
+  }
+  if (digits >= 0 && digit(digits) >= 5) ++ns;
+  return is_negative ? -ns : ns;
+}
+
+}  // namespace gpuspan::trace
