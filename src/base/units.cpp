@@ -16,6 +16,7 @@ namespace {
 
 std::string scaled(double value, double step, std::initializer_list<std::string_view> prefixes,
                    std::string_view unit) {
+  if (value == 0) return fmt::format("0 {}", unit);
   const auto* prefix = prefixes.begin();
   for (; std::abs(value) >= 999.5 && prefix + 1 != prefixes.end(); ++prefix) value /= step;
   const int decimals = static_cast<int>(std::abs(value) < 9.995) + static_cast<int>(std::abs(value) < 99.95);

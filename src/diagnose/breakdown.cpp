@@ -35,10 +35,12 @@ Part part_of(Role role) {
 int64_t Breakdown::total_ns() const { return std::accumulate(ns.begin(), ns.end(), int64_t{0}); }
 Part Breakdown::largest() const { return static_cast<Part>(std::ranges::max_element(ns) - ns.begin()); }
 
-Breakdown break_down(const replay::Graph& graph, const replay::Timing& timing, replay::NodeId until,
-                     int64_t from_ns) {
+Breakdown break_down(const replay::Graph& graph, const replay::Timing& timing, int64_t from_ns,
+                     int64_t until_ns) {
   Breakdown breakdown;
-  timing.walk_back(until, from_ns, [&](uint32_t edge, int64_t start_ns, int64_t end_ns) {
+  timing.walk_back(graph.finish(), from_ns, [&](uint32_t edge, int64_t start_ns, int64_t end_ns) {
+    if (start_ns >= until_ns) return true;
+    end_ns = std::min(end_ns, until_ns);
     const Role role = graph.edges[edge].role;
     breakdown.ns[static_cast<size_t>(part_of(role))] += end_ns - start_ns;
     if (role == Role::start_up) breakdown.start_up_ns += end_ns - start_ns;

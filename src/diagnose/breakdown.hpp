@@ -25,8 +25,8 @@ struct Breakdown {
   [[nodiscard]] Part largest() const;
 };
 
-Breakdown break_down(const replay::Graph& graph, const replay::Timing& timing, replay::NodeId until,
-                     int64_t from_ns);
+Breakdown break_down(const replay::Graph& graph, const replay::Timing& timing, int64_t from_ns = 0,
+                     int64_t until_ns = INT64_MAX);
 
 struct Steps {
   size_t count = 0;

@@ -10,6 +10,14 @@ namespace {
 using calls::CallClass;
 using trace::GpuKind;
 
+bool found_its_stream_empty(const Recording& recording, TaskId call) {
+  const TaskId work = recording.graph.tasks[call].partner;
+  if (work == none) return false;
+  const trace::GpuOperation* before = operation_of(recording, work - 1);
+  return before == nullptr || before->stream != operation_of(recording, work)->stream ||
+         before->end_ns <= recording.graph.tasks[call].end_ns;
+}
+
 /// Whether `id` follows a call on the same thread.
 bool follows_call(const Recording& recording, TaskId id) {
   const Task& task = recording.graph.tasks[id];
@@ -36,13 +44,15 @@ std::string use_graphs(const Recording& recording, Scenario& scenario) {
   size_t all_launches = 0;
   for (TaskId first = 1, end = 1; first < tasks.size(); first = std::max(end, first + 1)) {
     size_t launches = 0;
+    size_t starved = 0;
     for (end = first; can_be_captured(end); ++end) {
       if (end > first &&
           (!follows_call(recording, end) || tasks[end].start_ns - tasks[end - 1].end_ns > longest_pause_ns))
         break;
-      launches += static_cast<size_t>(calls::enqueues_work(tasks[end].call_class));
+      launches += static_cast<size_t>(tasks[end].partner != none);
+      starved += static_cast<size_t>(found_its_stream_empty(recording, end));
     }
-    if (launches < least_launches) continue;
+    if (launches < least_launches || 2 * starved < launches) continue;
     all_launches += launches;
     // The first call stays, as the graph's launch.
     std::fill(is_captured.begin() + first + 1, is_captured.begin() + end, true);
@@ -56,8 +66,9 @@ std::string use_graphs(const Recording& recording, Scenario& scenario) {
     scenario.limit(index, 0);
   });
   if (all_launches == 0) return "";
-  return fmt::format("{} launches come in unbroken runs, and the host spends {} on each.", all_launches,
-                     format_nanoseconds(host_ns / static_cast<int64_t>(all_launches)));
+  return fmt::format(
+      "{} launches come in runs that mostly find the GPU idle, and the host spends {} on each.", all_launches,
+      format_nanoseconds(host_ns / static_cast<int64_t>(all_launches)));
 }
 
 std::string drop_syncs(const Recording& recording, Scenario& scenario) {
@@ -158,10 +169,9 @@ std::string warm_up(const Recording& recording, Scenario& scenario) {
     longest_ns = edge.ns;
     longest = recording.trace.names[recording.trace.processes[call.process].events[call.record].name];
   }
-  return longest.empty()
-             ? ""
-             : fmt::format("Calls that normally take microseconds take far longer: {} for one {}.",
-                           format_nanoseconds(longest_ns), shortened(longest, 72));
+  return longest.empty() ? ""
+                         : fmt::format("Some calls load or initialise something: {} for one {}.",
+                                       format_nanoseconds(longest_ns), shortened(longest, 72));
 }
 
 }  // namespace gpuspan::diagnose::fixes

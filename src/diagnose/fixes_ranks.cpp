@@ -12,12 +12,15 @@ std::string hide_communication(const Recording& recording, Scenario& scenario) {
     return task.kind == TaskKind::mpi_call ||
            (kernel != nullptr && replay::is_communication(recording.trace.names[kernel->name]));
   });
-  int64_t moving_ns = all.ns;
-  for (const replay::Meeting& meeting : recording.graph.meetings) moving_ns -= meeting.waiting_ns;
-  if (all.count == 0) return "";
+  int64_t moving_ns = 0;
+  all.for_edges([&](size_t /*index*/, const Edge& edge, const Task& task) {
+    const bool is_own = task.kind == TaskKind::operation || edge.from + 1 == edge.to;
+    if (edge.role == Role::communication && is_own) moving_ns += edge.ns;
+  });
+  if (moving_ns <= 0) return "";
   const double hidden = hideable_share(recording, moving_ns);
   all.for_edges([&](size_t index, const Edge& edge, const Task& /*task*/) {
-    if (replay::is_end(edge.to)) scale(scenario, index, edge, 1 - hidden);
+    if (edge.role == Role::communication) scale(scenario, index, edge, 1 - hidden);
   });
   return fmt::format(
       "Collectives and messages take {}, and there is enough computing to hide {:.0f}% of that.{}",

@@ -43,9 +43,10 @@ void count_calls(const trace::Process& process, Totals& totals) {
   }
   if (!std::ranges::is_sorted(calls)) std::ranges::sort(calls);
   totals.api_calls += std::ssize(calls);
-  totals.gpu_ops_without_launch += std::ranges::count_if(process.gpu_operations, [&](const GpuOperation& operation) {
-    return operation.call == 0 || !std::ranges::binary_search(calls, operation.call);
-  });
+  totals.gpu_ops_without_launch +=
+      std::ranges::count_if(process.gpu_operations, [&](const GpuOperation& operation) {
+        return operation.call == 0 || !std::ranges::binary_search(calls, operation.call);
+      });
 }
 
 int64_t union_ns(std::vector<Interval>& intervals) {
@@ -69,7 +70,8 @@ Totals total_up(const trace::Trace& trace) {
     count_calls(process, totals);
     for (const GpuOperation& operation : process.gpu_operations) {
       count_operation(operation, totals);
-      work_by_device[{process.file, operation.device, process.host}].emplace_back(operation.start_ns, operation.end_ns);
+      work_by_device[{process.file, operation.device, process.host}].emplace_back(operation.start_ns,
+                                                                                  operation.end_ns);
       span = {std::min(span.first, operation.start_ns), std::max(span.second, operation.end_ns)};
     }
   }
@@ -81,26 +83,16 @@ Totals total_up(const trace::Trace& trace) {
 
 std::vector<std::pair<std::string_view, int64_t>> named_totals(const Totals& totals) {
   return {
-      {"kernel_count", totals.kernel_count},
-      {"kernel_ns", totals.kernel_ns},
-      {"memcpy_count", totals.memcpy_count},
-      {"h2d_count", totals.h2d_count},
-      {"h2d_bytes", totals.h2d_bytes},
-      {"d2h_count", totals.d2h_count},
-      {"d2h_bytes", totals.d2h_bytes},
-      {"d2d_count", totals.d2d_count},
-      {"d2d_bytes", totals.d2d_bytes},
-      {"p2p_count", totals.p2p_count},
-      {"p2p_bytes", totals.p2p_bytes},
-      {"other_count", totals.other_count},
-      {"other_bytes", totals.other_bytes},
-      {"memcpy_without_bytes", totals.memcpy_without_bytes},
-      {"memset_count", totals.memset_count},
-      {"devices", totals.devices},
-      {"busy_ns", totals.busy_ns},
-      {"span_ns", totals.span_ns},
-      {"api_calls", totals.api_calls},
-      {"gpu_ops_without_launch", totals.gpu_ops_without_launch},
+      {"kernel_count", totals.kernel_count}, {"kernel_ns", totals.kernel_ns},
+      {"memcpy_count", totals.memcpy_count}, {"h2d_count", totals.h2d_count},
+      {"h2d_bytes", totals.h2d_bytes},       {"d2h_count", totals.d2h_count},
+      {"d2h_bytes", totals.d2h_bytes},       {"d2d_count", totals.d2d_count},
+      {"d2d_bytes", totals.d2d_bytes},       {"p2p_count", totals.p2p_count},
+      {"p2p_bytes", totals.p2p_bytes},       {"other_count", totals.other_count},
+      {"other_bytes", totals.other_bytes},   {"memcpy_without_bytes", totals.memcpy_without_bytes},
+      {"memset_count", totals.memset_count}, {"devices", totals.devices},
+      {"busy_ns", totals.busy_ns},           {"span_ns", totals.span_ns},
+      {"api_calls", totals.api_calls},       {"gpu_ops_without_launch", totals.gpu_ops_without_launch},
   };
 }
 

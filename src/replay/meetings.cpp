@@ -94,7 +94,10 @@ void add_mpi(Graph& graph, const trace::Trace& trace, std::span<const Lanes> pro
       if (graph.tasks[entry->second].start_ns > graph.tasks[last].start_ns) last = entry->second;
     }
     const int64_t transfer_ns = call.end_ns - graph.tasks[last].start_ns;
-    graph.edges.emplace_back(start_of(id), end_of(id), transfer_ns, Role::communication);
+    const std::string& name = trace.names[trace.processes[call.process].events[call.record].name];
+    const bool is_set_up = name.starts_with("MPI_Init") || name == "MPI_Finalize";
+    graph.edges.emplace_back(start_of(id), end_of(id), transfer_ns,
+                             is_set_up ? Role::start_up : Role::communication);
     for (auto entry = first; entry != end; ++entry) {
       graph.edges.emplace_back(start_of(entry->second), end_of(id), transfer_ns, Role::communication);
     }

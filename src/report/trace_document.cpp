@@ -45,14 +45,14 @@ class TraceReport {
         timing_(graph_, replay::Scenario(graph_)),
         places_(trace, graph_),
         totals_(diagnose::total_up(trace)),
-        whole_(diagnose::break_down(graph_, timing_, graph_.finish(), 0)),
+        whole_(diagnose::break_down(graph_, timing_)),
         steps_(diagnose::find_steps(timing_)),
         findings_(price_fixes({trace, graph_, timing_}, steps_, places_)) {
     document_.title = "gpuspan report: " + name;
     document_.data["trace"] = name;
     if (steps_) {
-      step_ = diagnose::break_down(graph_, timing_, graph_.step_bounds[steps_->median + 1],
-                                   timing_.at(graph_.step_bounds[steps_->median]));
+      step_ = diagnose::break_down(graph_, timing_, timing_.at(graph_.step_bounds[steps_->median]),
+                                   timing_.at(graph_.step_bounds[steps_->median + 1]));
     }
   }
 

@@ -115,7 +115,8 @@ class NativeReader {
   }
 
   void rename(NameId& name) const {
-    if (name >= names_.size()) fail(ExitStatus::bad_input, "a record uses a name that the file does not hold");
+    if (name >= names_.size())
+      fail(ExitStatus::bad_input, "a record uses a name that the file does not hold");
     name = names_[name];
   }
 

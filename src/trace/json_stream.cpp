@@ -162,7 +162,8 @@ std::optional<JsonStream::Scalars> JsonStream::read_value(Container parent) {
     }
     input_.bytes().copy(&scratch_[scratch_start_], *bytes);
   }
-  if (parse_repaired(parent, QuoteRule::balanced) || parse_repaired(parent, QuoteRule::first)) return scalars_;
+  if (parse_repaired(parent, QuoteRule::balanced) || parse_repaired(parent, QuoteRule::first))
+    return scalars_;
   return std::nullopt;
 }
 

@@ -15,7 +15,17 @@ struct KinetoEvent {
   std::string_view correlation, device, stream, bytes, group, awaited_stream, awaited_record;
 };
 
-enum class KinetoCategory { ignored, kernel, copy, memset, sync, call, annotation, framework_operator, python };
+enum class KinetoCategory {
+  ignored,
+  kernel,
+  copy,
+  memset,
+  sync,
+  call,
+  annotation,
+  framework_operator,
+  python
+};
 
 /// Knows the names of 2021 and those that replaced them.
 KinetoCategory kineto_category(std::string_view name);

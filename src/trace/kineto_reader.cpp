@@ -115,7 +115,8 @@ class KinetoRecords {
   void take_call(const KinetoEvent& event) {
     take_host_event(event, HostKind::gpu_call, plain_call_name(event.name), call_id(event.correlation));
     if (stream_id(event.stream) == no_stream) return;
-    if (contains(event.name, "Synchronize") || contains(event.name, "Event") || contains(event.name, "Query")) {
+    if (contains(event.name, "Synchronize") || contains(event.name, "Event") ||
+        contains(event.name, "Query")) {
       job_.budget().spend(sizeof(SyncDetail));
       details_from_calls_.push_back(sync_detail(event));
       details_from_calls_.back().device = parse_integer<uint32_t>(event.device).value_or(unknown_device);

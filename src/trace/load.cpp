@@ -36,7 +36,8 @@ Format detect_format(InputWindow& input, const fs::path& file) {
   if (start.starts_with("SQLite format 3")) return Format::nsys_database;
   if (text.starts_with('{')) return Format::kineto;
   if (text.starts_with('[') && skip_json_space(text.substr(1)).starts_with('{')) return Format::kineto;
-  if (text.empty()) throw NotATrace(input.is_broken() ? "the gzip data is cut off or damaged" : "the file is empty");
+  if (text.empty())
+    throw NotATrace(input.is_broken() ? "the gzip data is cut off or damaged" : "the file is empty");
   if (is_nsys_report(file) || start.starts_with("NVIDIA Tegra Profiler Report")) return Format::nsys_report;
   throw NotATrace(
       "not a trace: gpuspan reads its own files, PyTorch's JSON and Nsight Systems' SQLite, plain or gzip");
@@ -69,7 +70,8 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     std::error_code ignored;
     const fs::path& file = entry.path();
-    const bool is_exported = is_nsys_report(file) && fs::exists(fs::path(file).replace_extension(".sqlite"), ignored);
+    const bool is_exported =
+        is_nsys_report(file) && fs::exists(fs::path(file).replace_extension(".sqlite"), ignored);
     if (entry.is_regular_file(ignored) && !file.filename().string().starts_with('.') && !is_exported) {
       files.push_back(file);
     }
@@ -77,7 +79,8 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   if (error) fail(ExitStatus::bad_input, "{}: {}", folder.string(), error.message());
   const auto is_native = [](const fs::path& file) { return file.extension() == file_extension; };
   if (std::ranges::any_of(files, is_native)) std::erase_if(files, std::not_fn(is_native));
-  std::ranges::sort(files, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  std::ranges::sort(
+      files, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return files;
 }
 
@@ -104,7 +107,8 @@ class JobLoader {
 
     Trace trace;
     blaming(path, [&] {
-      if (!has_native_ && !has_imported_) fail(ExitStatus::bad_input, "no trace files here{}", first_refusal_);
+      if (!has_native_ && !has_imported_)
+        fail(ExitStatus::bad_input, "no trace files here{}", first_refusal_);
       if (has_native_ && has_imported_) {
         fail(ExitStatus::bad_input, "holds both gpuspan's traces and another tool's; give one job at a time");
       }
@@ -118,7 +122,8 @@ class JobLoader {
  private:
   void report(double bytes_of_file) {
     if (!progress_ || total_bytes_ == 0) return;
-    const double share = (static_cast<double>(done_bytes_) + bytes_of_file) / static_cast<double>(total_bytes_);
+    const double share =
+        (static_cast<double>(done_bytes_) + bytes_of_file) / static_cast<double>(total_bytes_);
     share_ = std::clamp(share, share_, 1.0);
     progress_(share_);
   }
@@ -137,7 +142,8 @@ class JobLoader {
       } catch (const NotATrace& refusal) {
         if (!is_folder_) throw;
         job_.note_on_file(fmt::format("was left out: {}", refusal.what()));
-        if (first_refusal_.empty()) first_refusal_ = fmt::format(" ({}: {})", file.filename().string(), refusal.what());
+        if (first_refusal_.empty())
+          first_refusal_ = fmt::format(" ({}: {})", file.filename().string(), refusal.what());
       }
     });
     done_bytes_ += stored_bytes(file);

@@ -45,7 +45,8 @@ std::string last_words(const fs::path& log) {
 
 std::string shell_word(const std::string& text) {
   const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("/._-").find(static_cast<char>(c)) != std::string_view::npos;
+    return std::isalnum(c) != 0 ||
+           std::string_view("/._-").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (std::ranges::all_of(text, is_plain)) return text;
   std::string quoted = "'";

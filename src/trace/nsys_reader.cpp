@@ -104,8 +104,8 @@ class NsysReader {
       throw NotATrace("not a trace: it is an SQLite database, but not one that Nsight Systems exported");
     }
     static constexpr std::array steps{
-        &NsysReader::read_session,       &NsysReader::read_kernels,    &NsysReader::read_copies,
-        &NsysReader::read_other_work,    &NsysReader::read_calls,      &NsysReader::read_event_records,
+        &NsysReader::read_session,          &NsysReader::read_kernels, &NsysReader::read_copies,
+        &NsysReader::read_other_work,       &NsysReader::read_calls,   &NsysReader::read_event_records,
         &NsysReader::read_synchronisations, &NsysReader::read_mpi,     &NsysReader::read_ranges};
     for (size_t i = 0; i < steps.size(); ++i) {
       (this->*steps[i])();
@@ -116,7 +116,8 @@ class NsysReader {
 
  private:
   NsysProcess& process_of(const Row& row, int column) {
-    const auto [entry, added] = processes_.try_emplace(row.integer(column).value_or(0) >> id_bits, job_.budget());
+    const auto [entry, added] =
+        processes_.try_emplace(row.integer(column).value_or(0) >> id_bits, job_.budget());
     if (added) job_.budget().spend(sizeof(NsysProcess) + sizeof(Process));
     return entry->second;
   }
@@ -146,7 +147,8 @@ class NsysReader {
   static constexpr int first_extra = 6;
   void read_operations(std::string_view table, std::initializer_list<std::string_view> extra,
                        const std::function<void(const Row&, GpuOperation&)>& describe) {
-    std::vector<std::string_view> columns{"start", "end", "deviceId", "streamId", "correlationId", "globalPid"};
+    std::vector<std::string_view> columns{"start",    "end",           "deviceId",
+                                          "streamId", "correlationId", "globalPid"};
     columns.insert(columns.end(), extra);
     file_.for_each_row(table, columns, [&](const Row& row) {
       GpuOperation operation{.start_ns = time_ns(row, 0),
@@ -165,7 +167,8 @@ class NsysReader {
     read_operations("CUPTI_ACTIVITY_KIND_KERNEL", {"demangledName", "shortName"},
                     [&](const Row& row, GpuOperation& kernel) {
                       const auto full_name = row.integer(first_extra);
-                      kernel.name = job_.intern(string_of(full_name ? full_name : row.integer(first_extra + 1)));
+                      kernel.name =
+                          job_.intern(string_of(full_name ? full_name : row.integer(first_extra + 1)));
                     });
   }
 
@@ -177,7 +180,8 @@ class NsysReader {
                       copy.kind = kind.kind;
                       copy.name = job_.intern(kind.name);
                       const int host_side = first_extra + (kind.kind == GpuKind::copy_to_host ? 3 : 2);
-                      copy.host_memory = kind.is_unified ? MemoryKind::managed : memory_kind(row.integer(host_side));
+                      copy.host_memory =
+                          kind.is_unified ? MemoryKind::managed : memory_kind(row.integer(host_side));
                     });
   }
 
@@ -204,20 +208,24 @@ class NsysReader {
   }
 
   void read_calls() {
-    file_.for_each_row("CUPTI_ACTIVITY_KIND_RUNTIME",
-                       {"start", "end", "globalTid", "nameId", "correlationId", "eventClass"}, [&](const Row& row) {
-                         // Other classes than runtime and driver repeat those calls, to carry a backtrace.
-                         if (small(row, 5) > 1) return;
-                         add_event(row, plain_call_name(string_of(row.integer(3))), HostKind::gpu_call, small(row, 4));
-                       });
+    file_.for_each_row(
+        "CUPTI_ACTIVITY_KIND_RUNTIME", {"start", "end", "globalTid", "nameId", "correlationId", "eventClass"},
+        [&](const Row& row) {
+          // Other classes than runtime and driver repeat those calls, to carry a backtrace.
+          if (small(row, 5) > 1) return;
+          add_event(row, plain_call_name(string_of(row.integer(3))), HostKind::gpu_call, small(row, 4));
+        });
   }
 
-  void read_details(std::string_view table,
-                    const std::function<void(NsysProcess&, SyncDetail&, uint32_t handle, uint32_t sync_id)>& link) {
+  void read_details(
+      std::string_view table,
+      const std::function<void(NsysProcess&, SyncDetail&, uint32_t handle, uint32_t sync_id)>& link) {
     file_.for_each_row(
-        table, {"globalPid", "correlationId", "deviceId", "streamId", "eventId", "eventSyncId"}, [&](const Row& row) {
+        table, {"globalPid", "correlationId", "deviceId", "streamId", "eventId", "eventSyncId"},
+        [&](const Row& row) {
           NsysProcess& process = process_of(row, 0);
-          SyncDetail detail{.call = small(row, 1), .device = small(row, 2), .stream = small(row, 3, no_stream)};
+          SyncDetail detail{
+              .call = small(row, 1), .device = small(row, 2), .stream = small(row, 3, no_stream)};
           const uint32_t sync_id = small(row, 5);
           link(process, detail, small(row, 4, no_event), sync_id == no_event ? 0 : sync_id);
           process.details.add(detail);
@@ -273,8 +281,11 @@ class NsysReader {
 
   void read_ranges() {
     enum EventType { thread_name = 39, push_pop_range = 59, start_end_range = 60, domain_name = 75 };
-    const std::vector<std::string_view> columns{"start", "end", "globalTid", "eventType", "domainId", "text", "textId"};
-    const auto text_of = [&](const Row& row) { return row.text(5).empty() ? string_of(row.integer(6)) : row.text(5); };
+    const std::vector<std::string_view> columns{"start",    "end",  "globalTid", "eventType",
+                                                "domainId", "text", "textId"};
+    const auto text_of = [&](const Row& row) {
+      return row.text(5).empty() ? string_of(row.integer(6)) : row.text(5);
+    };
     // Older versions record MPI as ranges in a domain of that name, and the rank as a thread's name.
     file_.for_each_row("NVTX_EVENTS", columns, [&](const Row& row) {
       constexpr std::string_view rank_prefix = "MPI Rank ";
@@ -290,7 +301,8 @@ class NsysReader {
       const uint32_t type = small(row, 3, push_pop_range);
       if ((type != push_pop_range && type != start_end_range) || !row.integer(1)) return;
       const auto [name, kind] = plain_range(text_of(row));
-      add_event(row, name, process_of(row, 2).mpi_domains.contains(small(row, 4)) ? HostKind::mpi_call : kind);
+      add_event(row, name,
+                process_of(row, 2).mpi_domains.contains(small(row, 4)) ? HostKind::mpi_call : kind);
     });
   }
 
@@ -320,7 +332,8 @@ class NsysReader {
         said.emplace_back(text);
       }
     });
-    std::string cause = "the capture has no kernel, copy or memset; record with nsys profile --trace=cuda,nvtx";
+    std::string cause =
+        "the capture has no kernel, copy or memset; record with nsys profile --trace=cuda,nvtx";
     if (!said.empty()) cause += "\nNsight Systems said:";
     for (const std::string& text : said) cause += "\n  " + text;
     return cause;
@@ -331,7 +344,8 @@ class NsysReader {
     if (!is_complete) job_.note_on_file("is cut off or damaged, so the trace is incomplete");
     if (!has_gpu_work_) job_.explain_lack_of_gpu_work(why_no_gpu_work(is_complete));
     if (has_whole_graphs_) {
-      job_.note_on_file("holds whole CUDA graphs, not their kernels; record with --cuda-graph-trace=node to see those");
+      job_.note_on_file(
+          "holds whole CUDA graphs, not their kernels; record with --cuda-graph-trace=node to see those");
     }
     for (auto& [id, found] : processes_) {
       if (!found.uses_cuda_or_mpi) continue;

@@ -21,7 +21,7 @@ int64_t with_half(const trace::Trace& trace, Role role) {
 
 diagnose::Breakdown whole_breakdown(const trace::Trace& trace) {
   const replay::Graph graph = replay::build_graph(trace);
-  return diagnose::break_down(graph, replay::Timing(graph, replay::Scenario(graph)), graph.finish(), 0);
+  return diagnose::break_down(graph, replay::Timing(graph, replay::Scenario(graph)));
 }
 
 SimulatedJob random_program(uint64_t seed, int64_t kernel_scale, int64_t host_scale) {

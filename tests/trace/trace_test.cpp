@@ -2,8 +2,8 @@
 #include "support/bench_fixture.hpp"
 #include "support/made_trace.hpp"
 #include "trace/clock_alignment.hpp"
-#include "trace/load.hpp"
 #include "trace/file_writer.hpp"
+#include "trace/load.hpp"
 
 namespace gpuspan::test {
 namespace {
