@@ -1,5 +1,9 @@
 gpuspan_library(comparison SOURCES comparison.cpp USES gpuspan_test_process nlohmann_json::nlohmann_json)
 
+add_executable(gpuspan-benchmark-report report.cpp)
+target_link_libraries(gpuspan-benchmark-report PRIVATE gpuspan_comparison)
+target_compile_definitions(gpuspan-benchmark-report PRIVATE GPUSPAN_PEER_HTA="${CMAKE_CURRENT_SOURCE_DIR}/peer_hta.py")
+
 if(GPUSPAN_HAS_CUDA)
   add_executable(gpuspan-benchmark-gpu gpu.cpp)
   target_link_libraries(gpuspan-benchmark-gpu PRIVATE gpuspan_comparison CUDA::cudart CUDA::cublas)

@@ -50,10 +50,7 @@ class TraceReport {
         findings_(price_fixes({trace, graph_, timing_}, steps_, places_)) {
     document_.title = "gpuspan report: " + name;
     document_.data["trace"] = name;
-    if (steps_) {
-      step_ = diagnose::break_down(graph_, timing_, timing_.at(graph_.step_bounds[steps_->median]),
-                                   timing_.at(graph_.step_bounds[steps_->median + 1]));
-    }
+    if (steps_) step_ = between_steps(steps_->median, steps_->median);
   }
 
   Document build() && {
@@ -70,6 +67,11 @@ class TraceReport {
   }
 
  private:
+  [[nodiscard]] Breakdown between_steps(size_t first, size_t last) const {
+    return diagnose::break_down(graph_, timing_, timing_.at(graph_.step_bounds[first]),
+                                timing_.at(graph_.step_bounds[last + 1]));
+  }
+
   void add_table(const std::string& title, const std::string& key, json rows, std::vector<Column> columns) {
     document_.data[key] = std::move(rows);
     document_.tables.push_back({title, key, std::move(columns), most_shown_rows});
@@ -146,7 +148,10 @@ class TraceReport {
         "is bound by synchronisation",
         "is host-bound",
         "spends most of its time on something that the trace does not show"};
-    const auto part = static_cast<size_t>((steps_ && steps_->count >= 3 ? step_ : whole_).largest());
+    // One step's path may stray, so the verdict takes all the steady ones.
+    const Breakdown steady =
+        steps_ && steps_->count >= 3 ? between_steps(steps_->steady.front(), steps_->steady.back()) : whole_;
+    const auto part = static_cast<size_t>(steady.largest());
     return {part_names[part], by_part[part]};
   }
 

@@ -31,7 +31,7 @@ SimulatedJob random_program(uint64_t seed, int64_t kernel_scale, int64_t host_sc
   for (int action = 0; action < 60; ++action) {
     const uint64_t kind = random.below(10);
     const auto amount = static_cast<int64_t>(random.between(1, 200));
-    if (kind < 5) job.launch(amount * kernel_scale, random.below(2));
+    if (kind < 5) job.launch(amount * kernel_scale, static_cast<uint32_t>(random.below(2)));
     if (kind == 5) job.sync();
     if (kind == 6) job.copy(trace::GpuKind::copy_to_host, 8, 2, trace::MemoryKind::pageable);
     if (kind > 6) job.host(amount * host_scale);
@@ -96,7 +96,7 @@ TEST(Replay, ADelayWithNoCauseIsShownAsUnexplained) {
 }
 
 TEST(Replay, AReceiverWaitsForItsSendersWork) {
-  MadeTrace trace(2, 1000);
+  MadeTrace trace(2, 810);
   trace.call(0, 800, 810, trace::TransferKind::send, 1);
   trace.call(1, 100, 1000, trace::TransferKind::receive, 0);
   EXPECT_EQ(whole_breakdown(trace)[diagnose::Part::communication], 200);
