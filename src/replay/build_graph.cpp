@@ -55,40 +55,62 @@ void add_steps(const Lanes& lanes, NodeId host_end) {
   }
 }
 
-/// Depth first, with no recursion. An edge that would close a cycle, which only contradictory time stamps can
-/// make, is replaced by its node's recorded time.
-void order_edges(Graph& graph) {
-  const std::vector<Edge> edges = [&] {
-    std::ranges::stable_sort(graph.edges, {}, &Edge::to);
-    return std::exchange(graph.edges, {});
-  }();
-  graph.edges.reserve(edges.size());
-  std::vector<uint32_t> first(2 * graph.tasks.size() + 1);
-  for (const Edge& edge : edges) ++first[edge.to + 1];
-  std::inclusive_scan(first.begin(), first.end(), first.begin());
+/// The edges into node n are `edges[first[n]]` up to `edges[first[n + 1]]`.
+struct EdgesByTarget {
+  explicit EdgesByTarget(const Graph& graph) : first(2 * graph.tasks.size() + 1), edges(graph.edges.size()) {
+    for (const Edge& edge : graph.edges) ++first[edge.to];
+    std::inclusive_scan(first.begin(), first.end(), first.begin());
+    for (auto index = static_cast<uint32_t>(edges.size()); index-- > 0;)
+      edges[--first[graph.edges[index].to]] = index;
+  }
 
+  std::vector<uint32_t> first;
+  std::vector<uint32_t> edges;
+};
+
+/// Each edge's place in an order in which it follows all that lead to its source. Depth first, with no
+/// recursion. An edge that would close a cycle, which only contradictory time stamps can make, is replaced by
+/// its node's recorded time.
+std::vector<uint32_t> topological_places(Graph& graph) {
+  const EdgesByTarget into(graph);
   enum class State : uint8_t { unseen, open, done };
-  std::vector<State> states(first.size() - 1);
+  std::vector<State> states(2 * graph.tasks.size());
   std::vector<std::pair<NodeId, uint32_t>> stack;
   const auto enter = [&](NodeId node) {
     if (states[node] != State::unseen) return;
     states[node] = State::open;
-    stack.emplace_back(node, first[node]);
+    stack.emplace_back(node, into.first[node]);
   };
+  std::vector<uint32_t> places(graph.edges.size());
+  uint32_t placed = 0;
   for (NodeId root = 0; root < states.size(); ++root) {
     for (enter(root); !stack.empty();) {
       const auto [node, next] = stack.back();
-      if (next < first[node + 1]) {
+      if (next < into.first[node + 1]) {
         ++stack.back().second;
-        enter(edges[next].from);
+        enter(graph.edges[into.edges[next]].from);
         continue;
       }
-      for (const Edge& edge : std::span(edges).subspan(first[node], next - first[node])) {
-        const Edge pinned{end_of(0), node, graph.recorded_ns(node) - graph.recorded_ns(0), Role::unexplained};
-        graph.edges.push_back(states[edge.from] == State::done ? edge : pinned);
+      for (const uint32_t index : std::span(into.edges).subspan(into.first[node], next - into.first[node])) {
+        places[index] = placed++;
+        if (states[graph.edges[index].from] == State::done) continue;
+        graph.edges[index] = {end_of(0), node, graph.recorded_ns(node) - graph.recorded_ns(0),
+                              Role::unexplained};
       }
       states[node] = State::done;
       stack.pop_back();
+    }
+  }
+  return places;
+}
+
+/// In place, since a second copy of the edges would be the peak of a large trace's memory.
+void order_edges(Graph& graph) {
+  std::vector<uint32_t> places = topological_places(graph);
+  for (uint32_t index = 0; index < places.size(); ++index) {
+    while (places[index] != index) {
+      std::swap(graph.edges[index], graph.edges[places[index]]);
+      std::swap(places[index], places[places[index]]);
     }
   }
 }
