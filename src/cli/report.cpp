@@ -19,8 +19,11 @@ CLI::App* add_report_command(CLI::App& app, ReportOptions& options) {
 }
 
 ExitStatus run_report(const ReportOptions& options) {
-  for (const std::string& path : options.traces)
-    check_distinct_files({path, options.output.json, options.output.html});
+  for (const std::string& path : options.traces) {
+    check_outside_trace(options.output.json, path);
+    check_outside_trace(options.output.html, path);
+  }
+  check_distinct_files({options.output.json, options.output.html});
   const Output output(options.output);
   std::vector<report::Document> jobs;
   for (const std::string& path : options.traces) {
