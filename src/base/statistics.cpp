@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace gpuspan {
 namespace {
@@ -18,6 +19,10 @@ double quantile(const std::vector<double>& sorted, double share) {
 double median(std::vector<double> samples) {
   std::ranges::sort(samples);
   return quantile(samples, 0.5);
+}
+
+double mean(const std::vector<double>& samples) {
+  return std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
 }
 
 double relative_spread(std::vector<double> samples) {

@@ -8,6 +8,8 @@ namespace gpuspan {
 
 double median(std::vector<double> samples);
 
+double mean(const std::vector<double>& samples);
+
 /// Half the interquartile range, as a share of the median.
 double relative_spread(std::vector<double> samples);
 

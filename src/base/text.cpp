@@ -33,12 +33,24 @@ size_t character_bytes(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string shown;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    if (std::iscntrl(byte) != 0 && byte != '\n') {
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    // In UTF-8: the second set of control characters, and the marks that reverse the direction of text.
+    const auto starts_in = [&](std::string_view first, std::string_view last) {
+      return text.substr(at, first.size()) >= first && text.substr(at, first.size()) <= last;
+    };
+    // NOLINTBEGIN(misc-misleading-bidirectional)
+    const bool is_unicode_control = starts_in("\xc2\x80", "\xc2\x9f") ||
+                                    starts_in("\xe2\x80\xaa", "\xe2\x80\xae") ||
+                                    starts_in("\xe2\x81\xa6", "\xe2\x81\xa9");
+    // NOLINTEND(misc-misleading-bidirectional)
+    if (is_unicode_control) {
+      shown += '?';
+      at += byte == 0xc2 ? 1 : 2;
+    } else if (std::iscntrl(byte) != 0 && byte != '\n') {
       shown += fmt::format("\\x{:02x}", byte);
     } else {
-      shown += character;
+      shown += text[at];
     }
   }
   return shown;

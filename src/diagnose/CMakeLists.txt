@@ -1,5 +1,6 @@
 gpuspan_library(diagnose
-  SOURCES bottleneck.cpp breakdown.cpp change.cpp findings.cpp fixes.cpp fixes_copies.cpp fixes_host.cpp
+  SOURCES bottleneck.cpp breakdown.cpp change.cpp findings.cpp fix_tools.cpp
+    fixes.cpp fixes_copies.cpp fixes_host.cpp
     fixes_ranks.cpp idle_gaps.cpp kernels.cpp places.cpp time_split.cpp
     totals.cpp traffic.cpp
   USES gpuspan_replay)

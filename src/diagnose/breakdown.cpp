@@ -58,9 +58,7 @@ std::optional<Steps> find_steps(const replay::Timing& timing) {
     steps.steady.push_back(step);
   const int64_t usual_ns = durations[middling(steps.steady, durations)];
   if (usual_ns == 0) return std::nullopt;
-  std::erase_if(steps.steady, [&](size_t step) {
-    return 2 * durations[step] < usual_ns || durations[step] > 2 * usual_ns;
-  });
+  if (2 * durations.back() < usual_ns) steps.steady.pop_back();
   steps.median = middling(steps.steady, durations);
   return steps;
 }

@@ -30,8 +30,7 @@ Breakdown break_down(const replay::Graph& graph, const replay::Timing& timing, i
 
 struct Steps {
   size_t count = 0;
-  /// Leaves out the first of three or more, which warms up, and any that is under half or over twice the
-  /// median.
+  /// Leaves out the first of three or more, which warms up, and a last one that the recording cut short.
   std::vector<size_t> steady;
   size_t median = 0;  ///< The steady step of middling length.
 };

@@ -22,4 +22,7 @@ struct Change {
 /// Each side needs at least one time, and a positive median.
 Change measure_change(const std::vector<double>& a_times, const std::vector<double>& b_times);
 
+/// The same of the means, which stalls move even if most samples have none.
+Change measure_mean_change(const std::vector<double>& a_times, const std::vector<double>& b_times);
+
 }  // namespace gpuspan::diagnose

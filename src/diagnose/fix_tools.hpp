@@ -75,16 +75,9 @@ inline const trace::GpuOperation* operation_of(const Recording& recording, TaskI
   return &recording.trace.processes[task.process].gpu_operations[task.record];
 }
 
-/// The share of `ns` that there is enough computing to hide.
-inline double hideable_share(const Recording& recording, int64_t ns) {
-  int64_t computing_ns = 0;
-  for (const Edge& edge : recording.graph.edges) {
-    const bool is_cpu_job = recording.trace.processes[recording.graph.tasks[replay::task_of(edge.to)].process]
-                                .gpu_operations.empty();
-    if (edge.role == (is_cpu_job ? Role::host_code : Role::kernel)) computing_ns += edge.ns;
-  }
-  return std::min(1.0, static_cast<double>(computing_ns) / static_cast<double>(std::max<int64_t>(ns, 1)));
-}
+/// The share of the chosen transfers' time that could be hidden, behind computing that no transfer overlaps
+/// yet.
+double hideable_share(const Recording& recording, const Chosen& transfers);
 
 inline void scale(Scenario& scenario, size_t index, const Edge& edge, double factor) {
   scenario.limit(index, static_cast<int64_t>(static_cast<double>(edge.ns) * factor));

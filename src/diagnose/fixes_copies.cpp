@@ -108,7 +108,7 @@ std::string overlap_copies(const Recording& recording, Scenario& scenario) {
     return crosses_link(copy) && copy->bytes >= 1 << 18;
   });
   if (copies.count == 0) return "";
-  const double hidden = hideable_share(recording, copies.ns);
+  const double hidden = hideable_share(recording, copies);
   for (size_t index = 0; index < recording.graph.edges.size(); ++index) {
     const Edge& edge = recording.graph.edges[index];
     if (edge.role == Role::copy && copies.has(replay::task_of(edge.from)))

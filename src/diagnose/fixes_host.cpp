@@ -73,7 +73,8 @@ std::string use_graphs(const Recording& recording, Scenario& scenario) {
 
 std::string drop_syncs(const Recording& recording, Scenario& scenario) {
   const std::vector<Task>& tasks = recording.graph.tasks;
-  // A wait is needed if it follows a download, or precedes anything but more work for the GPU.
+  // A wait is needed if there was a download since the last, or if it precedes anything but more work for the
+  // GPU.
   const auto neighbour = [&](TaskId id, int step) {
     for (TaskId at = id + step; tasks[at].kind == TaskKind::gpu_call || tasks[at].kind == TaskKind::step_mark;
          at += step) {
@@ -83,16 +84,17 @@ std::string drop_syncs(const Recording& recording, Scenario& scenario) {
   };
   const Chosen syncs(recording, [&](TaskId id, const Task& task) {
     if (task.kind != TaskKind::gpu_call || !calls::is_sync(task.call_class)) return false;
-    const TaskId before = neighbour(id, -1);
     const TaskId after = neighbour(id, 1);
-    const trace::GpuOperation* last =
-        before == none ? nullptr : operation_of(recording, tasks[before].partner);
-    return before != none && after != none && tasks[after].start_ns >= task.end_ns &&
-           (last == nullptr || last->kind != GpuKind::copy_to_host);
+    if (after == none || tasks[after].start_ns < task.end_ns || neighbour(id, -1) == none) return false;
+    for (TaskId at = neighbour(id, -1); at != none && !calls::is_sync(tasks[at].call_class);
+         at = neighbour(at, -1)) {
+      if (operation_of(recording, tasks[at].partner)->kind == GpuKind::copy_to_host) return false;
+    }
+    return true;
   });
   syncs.remove(scenario);
   if (syncs.count == 0) return "";
-  return fmt::format("{} the GPU with no download before it, and more work after.",
+  return fmt::format("{} the GPU with no download pending, and more work after.",
                      counted(syncs.count, "call") + (syncs.count == 1 ? " waits for" : " wait for"));
 }
 

@@ -18,7 +18,7 @@ std::string hide_communication(const Recording& recording, Scenario& scenario) {
     if (edge.role == Role::communication && is_own) moving_ns += edge.ns;
   });
   if (moving_ns <= 0) return "";
-  const double hidden = hideable_share(recording, moving_ns);
+  const double hidden = hideable_share(recording, all);
   all.for_edges([&](size_t index, const Edge& edge, const Task& /*task*/) {
     if (edge.role == Role::communication) scale(scenario, index, edge, 1 - hidden);
   });

@@ -42,7 +42,10 @@ std::vector<IdleGaps> explain_idle_gaps(const trace::Trace& trace, const replay:
   std::map<std::pair<Part, Place>, IdleGaps> groups;
   for (auto& [device, operations] : by_device) {
     std::ranges::sort(operations, {}, [&](TaskId id) { return graph.tasks[id].start_ns; });
-    int64_t busy_until_ns = graph.tasks[operations[0]].start_ns;
+    // Before its first operation, a GPU was idle only if the program was what kept it so.
+    const Part opening = explain(graph, timing, places, operations[0], 0).first;
+    const bool opens_idle = opening != Part::gpu && opening != Part::unexplained;
+    int64_t busy_until_ns = opens_idle ? graph.recorded_ns(0) : graph.tasks[operations[0]].start_ns;
     for (const TaskId id : operations) {
       if (const int64_t gap_ns = graph.tasks[id].start_ns - busy_until_ns; gap_ns > 0) {
         const auto key = explain(graph, timing, places, id, busy_until_ns - graph.recorded_ns(0));

@@ -5,7 +5,7 @@
 
 namespace gpuspan::diagnose {
 
-/// The times, between a GPU's first operation and its last, at which it did nothing for one reason.
+/// The times, up to a GPU's last operation, at which it did nothing for one reason.
 struct IdleGaps {
   Part cause = Part::host;
   Place place;

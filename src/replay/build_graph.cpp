@@ -117,12 +117,6 @@ void order_edges(Graph& graph) {
 
 }  // namespace
 
-bool is_communication(std::string_view kernel_name) {
-  if (kernel_name.starts_with("void ")) kernel_name.remove_prefix(5);
-  return kernel_name.starts_with("nccl") || kernel_name.starts_with("rccl") ||
-         kernel_name.starts_with("msccl");
-}
-
 bool is_step(std::string_view region_name) { return region_name.starts_with("ProfilerStep#"); }
 
 TaskId add_join(Graph& graph, uint32_t process, int64_t at_ns) {

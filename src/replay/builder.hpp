@@ -13,6 +13,9 @@ inline constexpr int64_t ms = 1000 * us;
 /// How far a GPU's time stamps may be from its host's.
 inline constexpr int64_t clock_slack_ns = 5 * us;
 
+/// A wait that takes this long was really blocked.
+inline constexpr int64_t blocked_call_ns = 100 * us;
+
 /// A thread's or a stream's tasks, which are consecutive and in time order.
 struct Lane {
   uint64_t id = 0;  ///< A thread, or a device and a stream.
@@ -57,6 +60,10 @@ class Lanes {
   [[nodiscard]] TaskId last_to_end(int64_t after_ns, int64_t by_ns) const;
   [[nodiscard]] const Lane* find_stream(uint32_t device, uint32_t stream) const;
 
+  /// Whether a call that was busy for so long was loading or initialising something. That is over by the
+  /// second step.
+  [[nodiscard]] bool is_start_up(const Task& call, int64_t busy_ns) const;
+
   Graph& graph;
   const trace::Trace& trace;
   const trace::Process& process;
@@ -64,22 +71,23 @@ class Lanes {
   TaskId origin = 0;  ///< The process's first event.
   int64_t host_end_ns = 0;
   int64_t first_operation_ns = INT64_MAX;
-  std::vector<Lane> threads;  ///< Only those that launch work or communicate.
+  std::vector<Lane> threads;  ///< Only those that launch work, communicate or block.
   std::vector<Lane> streams;
 
  private:
   void add_threads(std::span<const calls::CallClass> classes);
   void add_host_task(uint32_t record, calls::CallClass call_class);
+  /// Whether this poll became part of the wait before it.
+  bool extend_polling(uint32_t record);
   void add_streams();
 
   std::vector<std::pair<trace::CallId, TaskId>> calls_;
   std::vector<trace::SyncDetail> details_;
   std::vector<int64_t> issued_ns_;  ///< By operation; never falls along a stream.
   std::vector<TaskId> by_end_;
+  size_t step_marks_ = 0;
+  int64_t second_step_ns_ = INT64_MAX;
 };
-
-/// Whether a call that waited for nothing took so long that it was loading or initialising something.
-bool is_start_up(const Task& call);
 
 void add_host_edges(const Lanes& lanes);
 /// Leaves out the durations of NCCL's kernels.

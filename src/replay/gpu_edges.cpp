@@ -71,7 +71,8 @@ class GpuEdges {
     const Task& call = task(operation.partner);
     if (call.end_ns <= operation.start_ns)
       return {end_of(operation.partner), Role::launch_delay, usual_launch_ns, plausible_delay_ns};
-    const bool is_loading = call.call_class == calls::CallClass::launch && is_start_up(call);
+    const bool is_loading = call.call_class == calls::CallClass::launch &&
+                            lanes_.is_start_up(call, operation.start_ns - call.start_ns);
     return {start_of(operation.partner), is_loading ? Role::start_up : Role::launch_delay, usual_launch_ns};
   }
 

@@ -94,8 +94,7 @@ struct Graph {
 
 Graph build_graph(const trace::Trace& trace);
 
-/// NCCL's and RCCL's kernels.
-bool is_communication(std::string_view kernel_name);
+using trace::is_communication;
 bool is_step(std::string_view region_name);
 
 }  // namespace gpuspan::replay

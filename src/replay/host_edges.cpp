@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "replay/builder.hpp"
 
@@ -14,6 +15,11 @@ constexpr int64_t least_hand_over_ns = 50 * us;
 /// A call that enqueues work takes microseconds, unless it is blocked or is loading something.
 constexpr int64_t slow_call_ns = 100 * us;
 constexpr TaskId deep_queue = 200;
+constexpr size_t few_streams = 8;
+
+bool is_long_wait(const Task& call) {
+  return calls::is_sync(call.call_class) && call.end_ns - call.start_ns >= blocked_call_ns;
+}
 
 class HostEdges {
  public:
@@ -22,6 +28,7 @@ class HostEdges {
   void add() {
     for (const Lane& thread : lanes_.threads) {
       last_launched_ = none;
+      synchronised_ns_ = INT64_MIN;
       for (TaskId id = thread.begin; id < thread.end; ++id) {
         bind_start(thread, id);
         if (task(id).kind != TaskKind::mpi_call) bind_end(id);
@@ -43,7 +50,10 @@ class HostEdges {
       const auto end = graph_.tasks.begin() + other.end;
       const auto next = std::ranges::upper_bound(first, end, to_ns, {}, &Task::end_ns);
       const bool has_paused = next == end || next->start_ns - to_ns >= least_hand_over_ns;
-      if (!has_paused || next - first < 2 || std::prev(next, 2)->start_ns < from_ns) continue;
+      if (!has_paused || next == first) continue;
+      const bool was_burst = next - first >= 2 && std::prev(next, 2)->start_ns >= from_ns;
+      const bool was_wait = is_long_wait(*std::prev(next)) && std::prev(next)->end_ns > from_ns;
+      if (!was_burst && !was_wait) continue;
       const auto last = static_cast<TaskId>(next - graph_.tasks.begin() - 1);
       if (latest == none || task(last).end_ns > task(latest).end_ns) latest = last;
     }
@@ -60,19 +70,21 @@ class HostEdges {
     bind(graph_, start_of(id), causes_);
   }
 
-  void await(TaskId operation) {
-    if (operation != none)
-      causes_.push_back({end_of(operation), Role::wake_up, usual_call_ns, plausible_wake_up_ns});
+  void await(TaskId operation, int64_t plausible_ns = plausible_wake_up_ns) {
+    if (operation != none) causes_.push_back({end_of(operation), Role::wake_up, usual_call_ns, plausible_ns});
   }
 
   /// Whatever ended last while the call was blocked.
   void infer_wait(const Task& call) {
+    // A run of polls notices the end as late as its last sleep.
+    const int64_t window_ns = std::max(
+        plausible_wake_up_ns, call.call_class == CallClass::poll ? (call.end_ns - call.start_ns) / 2 : 0);
     const TaskId operation =
-        lanes_.last_to_end(std::max(call.start_ns, call.end_ns - plausible_wake_up_ns), call.end_ns);
+        lanes_.last_to_end(std::max(call.start_ns, call.end_ns - window_ns), call.end_ns);
     if (operation == none ||
         (task(operation).partner != none && task(task(operation).partner).start_ns >= call.start_ns))
       return;
-    await(operation);
+    await(operation, window_ns);
     ++graph_.inferred_dependencies;
   }
 
@@ -81,7 +93,15 @@ class HostEdges {
     const int64_t ended_ns = call.end_ns + clock_slack_ns;
     const trace::SyncDetail* detail = lanes_.detail_of(lanes_.event(id).call);
     if (call.call_class == CallClass::device_sync) {
-      for (const Lane& stream : lanes_.streams) await(lanes_.last_on(stream, call.start_ns, ended_ns));
+      // With many streams, what the last such call awaited is not awaited again, or edges would grow as their
+      // product.
+      const int64_t since_ns =
+          lanes_.streams.size() > few_streams ? std::exchange(synchronised_ns_, call.start_ns) : INT64_MIN;
+      for (const Lane& stream : lanes_.streams) {
+        if (task(stream.end - 1).end_ns < since_ns || task(stream.begin).start_ns > ended_ns) continue;
+        const TaskId last = lanes_.last_on(stream, call.start_ns, ended_ns);
+        if (last != none && task(last).end_ns >= since_ns) await(last);
+      }
     } else if (call.call_class == CallClass::stream_sync && detail != nullptr &&
                detail->stream != trace::no_stream) {
       if (const Lane* stream = lanes_.find_stream(detail->device, detail->stream))
@@ -99,7 +119,7 @@ class HostEdges {
   }
 
   /// A copy from pageable memory returns once it has been staged, which may be before the copy ends.
-  void await_own_copy(const Task& call) {
+  void await_own_work(const Task& call) {
     if (task(call.partner).end_ns <= call.end_ns) {
       await(call.partner);
     } else if (task(call.partner).start_ns < call.end_ns) {
@@ -115,6 +135,13 @@ class HostEdges {
            task(call.partner - deep_queue).end_ns > call.start_ns;
   }
 
+  /// As under CUDA_LAUNCH_BLOCKING=1.
+  [[nodiscard]] bool ran_inside(const Task& call) const {
+    const Task& work = task(call.partner);
+    return work.end_ns <= call.end_ns && call.end_ns - work.end_ns < slow_call_ns &&
+           work.end_ns - work.start_ns >= slow_call_ns / 2;
+  }
+
   void find_waits(TaskId id) {
     const Task& call = task(id);
     const bool is_slow = call.end_ns - call.start_ns >= slow_call_ns;
@@ -122,8 +149,9 @@ class HostEdges {
         call.partner != none && lanes_.operation(call.partner).host_memory == trace::MemoryKind::pageable;
     if (calls::is_sync(call.call_class)) {
       await_sync(id);
-    } else if (call.partner != none && calls::waits(call.call_class, is_pageable)) {
-      await_own_copy(call);
+    } else if (call.partner != none &&
+               (calls::waits(call.call_class, is_pageable) || (is_slow && ran_inside(call)))) {
+      await_own_work(call);
     } else if (is_slow && (call.call_class == CallClass::poll || call.call_class == CallClass::allocation ||
                            found_the_queue_full(call))) {
       infer_wait(call);
@@ -138,7 +166,7 @@ class HostEdges {
       const bool is_early = call.end_ns <= lanes_.first_operation_ns && duration_ns > plausible_wake_up_ns;
       own.role = is_early ? Role::earlier_work : Role::sync_call;
       if (!is_early) own.plausible_ns = plausible_wake_up_ns;
-    } else if (!has_waited && is_start_up(call)) {
+    } else if (!has_waited && lanes_.is_start_up(call, duration_ns)) {
       own.role = Role::start_up;
     } else if (calls::enqueues_work(call.call_class)) {
       own.role = Role::launch_call;
@@ -159,14 +187,10 @@ class HostEdges {
   Graph& graph_;
   std::vector<Cause> causes_;
   TaskId last_launched_ = none;
+  int64_t synchronised_ns_ = INT64_MIN;
 };
 
 }  // namespace
-
-bool is_start_up(const Task& call) {
-  return call.call_class != CallClass::poll &&
-         call.end_ns - call.start_ns >= (call.call_class == CallClass::launch ? 3 * ms : 20 * ms);
-}
 
 void add_host_edges(const Lanes& lanes) { HostEdges(lanes).add(); }
 

@@ -12,8 +12,9 @@ using calls::CallClass;
 using trace::HostEvent;
 using trace::HostKind;
 
-/// Polls closer together than this are one wait.
-constexpr int64_t longest_poll_gap_ns = 100 * us;
+/// Two polls this close together are one wait. So are three or more that sleep between them.
+constexpr int64_t longest_spin_ns = 100 * us;
+constexpr int64_t longest_sleep_ns = 20 * ms;
 
 template <typename Holds>
 TaskId first_not(TaskId begin, TaskId end, Holds holds) {
@@ -59,7 +60,9 @@ void Lanes::add_threads(std::span<const CallClass> classes) {
     if (one.kind != HostKind::gpu_call && one.kind != HostKind::mpi_call && !is_mark) continue;
     chosen.push_back(record);
     // A thread that only watches, as NCCL's watchdog does, would pin every what-if to the recorded time.
-    if (one.kind != HostKind::gpu_call || calls::enqueues_work(classes[one.name])) driving.insert(one.thread);
+    const bool blocks = calls::is_sync(classes[one.name]) && one.end_ns - one.start_ns >= blocked_call_ns;
+    if (one.kind != HostKind::gpu_call || calls::enqueues_work(classes[one.name]) || blocks)
+      driving.insert(one.thread);
   }
   std::ranges::sort(chosen, {}, [&](uint32_t record) {
     const HostEvent& one = process.events[record];
@@ -89,20 +92,38 @@ void Lanes::add_host_task(uint32_t record, CallClass call_class) {
   Task* previous = graph.tasks.size() > threads.back().begin ? &graph.tasks.back() : nullptr;
   const int64_t free_from_ns = previous == nullptr ? one.start_ns : std::max(previous->end_ns, one.start_ns);
   if (one.kind == HostKind::region) {
+    if (++step_marks_ == 2) second_step_ns_ = free_from_ns;
     graph.tasks.push_back({free_from_ns, free_from_ns, index, record, none, TaskKind::step_mark});
     return;
   }
   // A driver call inside a runtime call is part of it.
   if (previous != nullptr && one.start_ns < previous->end_ns && one.end_ns <= previous->end_ns) return;
-  if (previous != nullptr && call_class == CallClass::poll && previous->call_class == CallClass::poll &&
-      one.start_ns - previous->end_ns < longest_poll_gap_ns) {
-    previous->end_ns = std::max(previous->end_ns, one.end_ns);
-    previous->record = record;
-    return;
-  }
+  if (call_class == CallClass::poll && extend_polling(record)) return;
   graph.tasks.push_back({free_from_ns, std::max(one.end_ns, free_from_ns), index, record, none,
                          one.kind == HostKind::mpi_call ? TaskKind::mpi_call : TaskKind::gpu_call,
                          call_class});
+}
+
+bool Lanes::extend_polling(uint32_t record) {
+  const HostEvent& poll = process.events[record];
+  const auto is_poll_before = [&](size_t back, int64_t at_ns, int64_t gap_ns) {
+    if (graph.tasks.size() < threads.back().begin + back) return false;
+    const Task& earlier = graph.tasks[graph.tasks.size() - back];
+    return earlier.call_class == CallClass::poll && at_ns - earlier.end_ns < gap_ns;
+  };
+  if (!is_poll_before(1, poll.start_ns, longest_sleep_ns)) return false;
+  if (is_poll_before(2, graph.tasks.back().start_ns, longest_sleep_ns)) {
+    graph.tasks.pop_back();
+    // The poll that has gone was the last call to be filed.
+    while (!calls_.empty() && calls_.back().second == graph.tasks.size()) calls_.pop_back();
+  } else if (!is_poll_before(
+                 1, poll.start_ns,
+                 std::max(longest_spin_ns, graph.tasks.back().end_ns - graph.tasks.back().start_ns))) {
+    return false;
+  }
+  graph.tasks.back().end_ns = std::max(graph.tasks.back().end_ns, poll.end_ns);
+  graph.tasks.back().record = record;
+  return true;
 }
 
 void Lanes::add_streams() {
@@ -126,6 +147,11 @@ void Lanes::add_streams() {
     by_end_.push_back(task);
   }
   std::ranges::sort(by_end_, {}, [&](TaskId task) { return std::pair(graph.tasks[task].end_ns, task); });
+}
+
+bool Lanes::is_start_up(const Task& call, int64_t busy_ns) const {
+  return call.call_class != CallClass::poll && call.start_ns < second_step_ns_ &&
+         busy_ns >= (call.call_class == CallClass::launch ? 3 * ms : 20 * ms);
 }
 
 TaskId Lanes::task_of_call(trace::CallId call) const {

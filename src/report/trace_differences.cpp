@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/error.hpp"
 #include "base/statistics.hpp"
 #include "base/units.hpp"
 #include "report/differences.hpp"
@@ -130,9 +131,17 @@ Differences trace_differences(const NamedResult& a, const NamedResult& b) {
   const bool by_step = has_steady_steps(a) && has_steady_steps(b);
   const Side a_side(a, by_step);
   const Side b_side(b, by_step);
-  const diagnose::Change change = diagnose::measure_change(a_side.times_ns, b_side.times_ns);
-  const double a_ns = median(a_side.times_ns);
-  const double b_ns = median(b_side.times_ns);
+  for (const NamedResult* side : {&a, &b}) {
+    if (by_step || side->data.value("complete", true)) continue;
+    fail(ExitStatus::bad_input, "{} is incomplete and has no steps to compare, so its time would mislead",
+         side->name);
+  }
+  const diagnose::Change of_medians = diagnose::measure_change(a_side.times_ns, b_side.times_ns);
+  const diagnose::Change of_means = diagnose::measure_mean_change(a_side.times_ns, b_side.times_ns);
+  const bool by_mean = of_means.is_slower_by_over(std::max(of_medians.share, 0.0) + 0.01);
+  const diagnose::Change change = by_mean ? of_means : of_medians;
+  const double a_ns = by_mean ? mean(a_side.times_ns) : median(a_side.times_ns);
+  const double b_ns = by_mean ? mean(b_side.times_ns) : median(b_side.times_ns);
   const json breakdown = breakdown_rows(a_side, b_side);
 
   Document document;
@@ -143,9 +152,16 @@ Differences trace_differences(const NamedResult& a, const NamedResult& b) {
                    {"kernels", kernel_rows(a_side, b_side)},
                    {"totals", {totals_row("A", a.data), totals_row("B", b.data)}}};
   add_change(document.data, change);
-  document.verdict = {fmt::format("In B, {} {}: {} against {}.", by_step ? "a steady step" : "the whole run",
+  document.verdict = {fmt::format("In B, {} {}: {} against {}.",
+                                  by_mean   ? "the mean step"
+                                  : by_step ? "a steady step"
+                                            : "the whole run",
                                   describe(change), format_time(b_ns), format_time(a_ns))};
-  if (change.outcome() != "same") document.verdict.push_back(name_the_cause(breakdown, change));
+  if (by_mean) {
+    document.verdict.emplace_back("Some of its steps stall, which the median step below does not show.");
+  } else if (change.outcome() != "same") {
+    document.verdict.push_back(name_the_cause(breakdown, change));
+  }
   if (!by_step) {
     document.notes.emplace_back(
         "Without steady steps in both traces, wall times are compared, and the noise is unknown.");

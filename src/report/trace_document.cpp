@@ -85,6 +85,7 @@ class TraceReport {
   void add_totals() {
     for (const auto& [key, value] : diagnose::named_totals(totals_))
       document_.data["totals"][std::string(key)] = value;
+    document_.data["complete"] = std::ranges::all_of(trace_.processes, &trace::Process::complete);
     document_.data["wall_ns"] = graph_.wall_ns();
     document_.data["replay"] = {{"replayed_ns", timing_.wall_ns()},
                                 {"unexplained_share", ratio(whole_[Part::unexplained], timing_.wall_ns())},
@@ -149,10 +150,32 @@ class TraceReport {
         "is host-bound",
         "spends most of its time on something that the trace does not show"};
     // One step's path may stray, so the verdict takes all the steady ones.
-    const Breakdown steady =
+    Breakdown steady =
         steps_ && steps_->count >= 3 ? between_steps(steps_->steady.front(), steps_->steady.back()) : whole_;
+    steady.ns[static_cast<size_t>(Part::host)] -= steady.start_up_ns;
     const auto part = static_cast<size_t>(steady.largest());
-    return {part_names[part], by_part[part]};
+    return {
+        part_names[part],
+        by_part[part] + std::string(5 * whole_.start_up_ns > whole_.total_ns() ? " after its start-up" : "")};
+  }
+
+  /// What a median step and one critical path would hide.
+  void add_unevenness() {
+    if (steps_ && steps_->steady.size() > 2) {
+      const int64_t mean_ns = between_steps(steps_->steady.front(), steps_->steady.back()).total_ns() /
+                              std::ssize(steps_->steady);
+      if (5 * mean_ns > 6 * step_.total_ns()) {
+        document_.verdict.push_back(
+            fmt::format("Some steps stall: the mean step takes {}.", format_nanoseconds(mean_ns)));
+      }
+    }
+    int64_t waiting_ns = 0;
+    for (const replay::Meeting& meeting : graph_.meetings) waiting_ns += meeting.waiting_ns;
+    waiting_ns /= std::max<int64_t>({std::ssize(trace_.processes), totals_.devices, 1});
+    if (10 * waiting_ns > graph_.wall_ns()) {
+      document_.verdict.push_back(fmt::format("On average, a rank spends {} of that time waiting for others.",
+                                              percent(waiting_ns, graph_.wall_ns())));
+    }
   }
 
   void add_verdict() {
@@ -168,6 +191,7 @@ class TraceReport {
                       percent(totals_.busy_ns / totals_.devices + whole_.earlier_work_ns, graph_.wall_ns()));
     }
     document_.verdict.push_back(sentence + ".");
+    add_unevenness();
     const int64_t together_ns = findings_.empty() ? 0 : findings_.back().with_those_above.ns;
     document_.data["all_findings_save_ns"] = together_ns;
     if (findings_.empty()) {

@@ -7,6 +7,8 @@
 #include <span>
 #include <utility>
 
+#include "base/text.hpp"
+
 namespace gpuspan::trace {
 namespace {
 
@@ -80,7 +82,49 @@ void apply(const ClockFit& fit, Process& process) {
   process.clock_error_ns = fit.anchor.error_ns;
 }
 
+std::vector<int64_t> collective_ends(const Trace& trace, const Process& process) {
+  std::vector<int64_t> ends;
+  for (const GpuOperation& operation : process.gpu_operations) {
+    if (is_communication(trace.names[operation.name])) ends.push_back(operation.end_ns);
+  }
+  std::ranges::sort(ends);
+  return ends;
+}
+
+/// Members leave a collective together, so a lead that is much the same at each of them is the clock's.
+std::optional<ClockFit> fit_by_collectives(const std::vector<int64_t>& ours,
+                                           const std::vector<int64_t>& reference) {
+  constexpr int64_t least_offset_ns = 100'000;
+  if (ours.size() != reference.size() || ours.size() < 4) return std::nullopt;
+  std::vector<int64_t> leads(ours.size());
+  std::ranges::transform(reference, ours, leads.begin(), std::minus());
+  std::ranges::sort(leads);
+  const int64_t offset_ns = leads[leads.size() / 2];
+  const int64_t scatter_ns = leads[leads.size() * 3 / 4] - leads[leads.size() / 4];
+  // An offset as long as the time between collectives is as likely to be a recording that began one later.
+  const int64_t spacing_ns = (reference.back() - reference.front()) / std::ssize(reference);
+  if (std::abs(offset_ns) < least_offset_ns + 5 * scatter_ns || 2 * std::abs(offset_ns) > spacing_ns)
+    return std::nullopt;
+  return ClockFit{{0, offset_ns, scatter_ns}};
+}
+
 }  // namespace
+
+void align_by_collectives(Trace& trace) {
+  if (trace.processes.empty()) return;
+  const std::vector<int64_t> reference = collective_ends(trace, trace.processes.front());
+  size_t shifted = 0;
+  for (Process& process : trace.processes) {
+    if (process.file == trace.processes.front().file || !process.transfers.empty()) continue;
+    const auto fit = fit_by_collectives(collective_ends(trace, process), reference);
+    if (fit) apply(*fit, process);
+    shifted += static_cast<size_t>(fit.has_value());
+  }
+  if (shifted > 0) {
+    trace.notes.push_back("The clocks of " + counted(shifted, "rank") +
+                          " were shifted, to make the collectives end together.");
+  }
+}
 
 void align_clocks(Trace& trace) {
   if (trace.processes.empty()) return;

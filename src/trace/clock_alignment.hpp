@@ -11,4 +11,7 @@ namespace gpuspan::trace {
 /// tightest late one gives offset and drift.
 void align_clocks(Trace& trace);
 
+/// For imported files, which have no barriers: removes a steady offset between the ends of NCCL's kernels.
+void align_by_collectives(Trace& trace);
+
 }  // namespace gpuspan::trace

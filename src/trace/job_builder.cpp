@@ -92,13 +92,10 @@ void JobBuilder::settle_imported() {
   drop_stray_records(trace_, week_ns);
   require_gpu_work();
   assign_ranks();
+
   const auto idle =
       std::ranges::count_if(trace_.processes, [](const Process& p) { return p.gpu_operations.empty(); });
   if (idle > 0) note(fmt::format("No GPU work was recorded on {}.", counted(idle, "rank")));
-  const bool has_several_files = trace_.processes.front().file != trace_.processes.back().file;
-  if (has_several_files && std::ranges::any_of(trace_.processes, &std::string::empty, &Process::host)) {
-    note("The files do not name their hosts, so their clocks are taken to agree.");
-  }
 }
 
 void JobBuilder::note_missing_ranks() {
@@ -123,6 +120,7 @@ Trace JobBuilder::finish() && {
   std::ranges::stable_sort(trace_.processes, {},
                            [](const Process& p) { return std::tie(p.rank, p.host, p.pid); });
   align_clocks(trace_);
+  align_by_collectives(trace_);
   return std::move(trace_);
 }
 

@@ -4,6 +4,9 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <array>
+#include <fstream>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
@@ -44,6 +47,17 @@ SqliteFile::SqliteFile(const std::filesystem::path& path) : database_(nullptr, s
   // Only so does SQLite open a file that is shorter than its header says.
   sqlite3_db_config(database, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
   query("PRAGMA cell_size_check = ON", {});
+  // SQLite notices a cut only in the pages that it reads. The header holds their size and number, big-endian.
+  std::array<char, 32> header{};
+  std::ifstream(path, std::ios::binary).read(header.data(), header.size());
+  const auto field = [&](size_t at, size_t bytes) {
+    uint64_t value = 0;
+    for (const char byte : std::span(header).subspan(at, bytes))
+      value = value << 8U | static_cast<uint8_t>(byte);
+    return value;
+  };
+  is_damaged_ = is_damaged_ ||
+                std::filesystem::file_size(path) < field(28, 4) * (field(16, 2) == 1 ? 65536 : field(16, 2));
   query("SELECT name FROM sqlite_master WHERE type = 'table'",
         [&](const Row& row) { tables_.emplace_back(row.text(0)); });
 }

@@ -8,6 +8,13 @@
 
 namespace gpuspan::trace {
 
+/// NCCL's and RCCL's kernels.
+constexpr bool is_communication(std::string_view kernel_name) {
+  if (kernel_name.starts_with("void ")) kernel_name.remove_prefix(5);
+  return kernel_name.starts_with("nccl") || kernel_name.starts_with("rccl") ||
+         kernel_name.starts_with("msccl");
+}
+
 struct Process {
   std::string host;  ///< Also the clock domain: a host's processes share a clock.
   int64_t pid = 0;

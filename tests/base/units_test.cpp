@@ -39,6 +39,12 @@ TEST(Text, ControlCharactersCannotReachATerminal) {
   EXPECT_EQ(printable("a\x1b[2J\r\n"), "a\\x1b[2J\\x0d\n");
 }
 
+TEST(Text, NorCanUnicodeControls) {
+  EXPECT_EQ(printable("a\xc2\x9b"
+                      "b\xc3\xa9"),
+            "a?b\xc3\xa9");
+}
+
 TEST(Text, HexCarriesEveryByte) {
   std::string bytes;
   for (int byte = 0; byte < 256; ++byte) bytes += static_cast<char>(byte);

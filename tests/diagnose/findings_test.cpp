@@ -130,6 +130,36 @@ TEST_F(Findings, APatternThatCostsNothingIsNoFinding) {
   EXPECT_EQ(report_on(job)["limit"], "gpu");
 }
 
+TEST_F(Findings, ASyncThatGuardsADownloadIsNeeded) {
+  SimulatedJob job;
+  for (int i = 0; i < 10; ++i) {
+    job.copy(GpuKind::copy_to_host, 4, 2, MemoryKind::pinned);
+    job.launch(1000);
+    job.sync();
+    job.host(800);
+  }
+  EXPECT_TRUE(finding(job, "needless_sync").is_null());
+}
+
+TEST_F(Findings, KernelsThatAlreadyOverlapACopyCannotHideMoreOfIt) {
+  SimulatedJob job;
+  job.copy(GpuKind::copy_to_device, 100'000'000, 10'000, MemoryKind::pinned);
+  job.launch(8000, 1);
+  job.sync();
+  EXPECT_TRUE(finding(job, "copies_not_overlapped").is_null());
+}
+
+TEST_F(Findings, ASlowCallInEveryStepIsNotStartUp) {
+  SimulatedJob job;
+  for (int step = 0; step < 10; ++step) {
+    job.region("ProfilerStep#" + std::to_string(step), [&] {
+      job.call("cudaHostAlloc", 30'000);
+      job.launch(10);
+    });
+  }
+  EXPECT_EQ(report_on(job)["findings"][0]["id"], "allocation_in_loop");
+}
+
 TEST_F(Findings, AnIdleGapNamesTheRegionThatKeptTheHost) {
   SimulatedJob job;
   job.launch(10);

@@ -58,6 +58,27 @@ TEST(Replay, PollingIsWaiting) {
   EXPECT_NEAR(static_cast<double>(with_half(job.trace, Role::kernel)), 5e6, 30'000);
 }
 
+TEST(Replay, SoIsPollingWithSleeps) {
+  SimulatedJob job;
+  job.launch(9900);
+  for (int poll = 0; poll < 10; ++poll) {
+    job.host(1000);
+    job.call("cudaEventQuery");
+  }
+  job.launch(1);
+  EXPECT_EQ(whole_breakdown(job.trace).largest(), diagnose::Part::gpu);
+}
+
+TEST(Replay, ALaunchThatBlocksWaitsForItsKernel) {
+  SimulatedJob job;
+  for (int i = 0; i < 3; ++i) {
+    job.launch(5000);
+    job.host(5007);
+    job.process().events.back().end_ns = job.now_ns();
+  }
+  EXPECT_EQ(whole_breakdown(job.trace)[diagnose::Part::gpu], 15'000'000);
+}
+
 TEST(Replay, AThreadThatWaitsForAnotherIsNotWorking) {
   const auto program = [](int64_t backward_us) {
     SimulatedJob job;

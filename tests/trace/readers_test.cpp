@@ -128,6 +128,38 @@ TEST_F(TraceReaders, AFolderIsOneJobAndHoldsEachRankOnce) {
   EXPECT_THAT(message_of([&] { trace::load_job(path("")); }), HasSubstr("both hold rank 1"));
 }
 
+TEST_F(TraceReaders, AClockThatIsAheadIsNoLateRank) {
+  for (const int rank : {0, 1}) {
+    Words collectives;
+    for (int i = 1; i <= 6; ++i)
+      collectives.push_back(kernel("ncclKernel", std::to_string(10'000 * i + 2000 * rank)));
+    static_cast<void>(write("rank" + std::to_string(rank), kineto(collectives)));
+  }
+  const trace::Trace trace = trace::load_job(path(""));
+  EXPECT_EQ(trace.processes.at(1).gpu_operations.at(0).end_ns,
+            trace.processes.at(0).gpu_operations.at(0).end_ns);
+  EXPECT_THAT(trace.notes, ::testing::Contains(HasSubstr("were shifted")));
+}
+
+TEST_F(TraceReaders, CompareIsFooledNeitherByStallsNorByACut) {
+  const auto steps = [&](const std::string& file, int stall_us) {
+    Words events{kernel("k")};
+    for (int step = 0, start = 0; step < 40; ++step) {
+      const int duration = step % 4 == 3 ? 1000 + stall_us : 1000;
+      events.push_back(fmt::format(
+          R"({{"ph": "X", "cat": "user_annotation", "name": "ProfilerStep#{}", "tid": 5, "ts": {}, "dur": {}}})",
+          step, start, duration));
+      start += duration;
+    }
+    return write(file, kineto(events));
+  };
+  const Words compare{installed("bin/gpuspan"), "compare", "--fail-above", "5%"};
+  EXPECT_EQ(run(compare + Words{steps("a", 0), steps("b", 4000)}).status, 1);
+  const std::string whole = kineto({kernel("k"), kernel("k", "900")});
+  EXPECT_THAT(run(compare + Words{write("a", whole), write("b", whole.substr(0, whole.size() - 30))}).error,
+              HasSubstr("is incomplete"));
+}
+
 TEST_F(TraceReaders, NsightsProcessesKeepTheirOwnCorrelationIds) {
   for (const trace::Trace& trace :
        {load(nsys()), trace::load_job(write_gzip("packed", read_file(path("export.sqlite"))))}) {
