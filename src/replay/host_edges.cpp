@@ -40,8 +40,8 @@ class HostEdges {
  private:
   [[nodiscard]] const Task& task(TaskId id) const { return graph_.tasks[id]; }
 
-  /// The last call of another thread whose whole burst of calls fell within this pause. A training loop waits
-  /// like that for the backward pass's thread, and that thread for the loop.
+  /// The last call of another thread whose whole burst of calls, or whose wait, ended this pause. A training
+  /// loop waits like that for the backward pass's thread, and that thread for the loop.
   [[nodiscard]] TaskId hand_over(const Lane& thread, int64_t from_ns, int64_t to_ns) const {
     TaskId latest = none;
     for (const Lane& other : lanes_.threads) {
@@ -50,9 +50,10 @@ class HostEdges {
       const auto end = graph_.tasks.begin() + other.end;
       const auto next = std::ranges::upper_bound(first, end, to_ns, {}, &Task::end_ns);
       const bool has_paused = next == end || next->start_ns - to_ns >= least_hand_over_ns;
-      if (!has_paused || next == first) continue;
-      const bool was_burst = next - first >= 2 && std::prev(next, 2)->start_ns >= from_ns;
-      const bool was_wait = is_long_wait(*std::prev(next)) && std::prev(next)->end_ns > from_ns;
+      if (next == first) continue;
+      const bool was_burst = has_paused && next - first >= 2 && std::prev(next, 2)->start_ns >= from_ns;
+      const bool was_wait = is_long_wait(*std::prev(next)) &&
+                            std::prev(next)->end_ns > std::max(from_ns, to_ns - plausible_wake_up_ns);
       if (!was_burst && !was_wait) continue;
       const auto last = static_cast<TaskId>(next - graph_.tasks.begin() - 1);
       if (latest == none || task(last).end_ns > task(latest).end_ns) latest = last;

@@ -97,6 +97,17 @@ TEST(Replay, AThreadThatWaitsForAnotherIsNotWorking) {
               static_cast<double>(program(1000).now_ns()), 2000);
 }
 
+TEST(Replay, AHelperThreadsWaitIsTheJobs) {
+  SimulatedJob job;
+  for (int step = 0; step < 5; ++step) {
+    job.thread = 1;
+    job.launch(10'000);
+    job.thread = 2;
+    job.sync();
+  }
+  EXPECT_GT(whole_breakdown(job.trace)[diagnose::Part::gpu], 49'000'000);
+}
+
 TEST(Replay, AStreamWaitThatTheTraceDoesNotDescribeIsInferred) {
   SimulatedJob job;
   job.launch(1000, 0);
