@@ -249,9 +249,9 @@ class NsysReader {
       const auto found = process.records_by_sync_id.find(sync_id);
       return found == process.records_by_sync_id.end() ? nullptr : &found->second;
     }
-    auto later = process.records_by_handle.lower_bound({handle, wait});
-    if (later == process.records_by_handle.begin() || (--later)->first.first != handle) return nullptr;
-    return &later->second;
+    const auto later = process.records_by_handle.lower_bound({handle, wait});
+    if (later == process.records_by_handle.begin() || std::prev(later)->first.first != handle) return nullptr;
+    return &std::prev(later)->second;
   }
 
   void read_synchronisations() {

@@ -17,9 +17,10 @@ class Findings : public ::testing::Test {
 
   static nlohmann::json finding(const SimulatedJob& job, const std::string& id) {
     const nlohmann::json all = report_on(job)["findings"];
-    const auto found =
-        std::find_if(all.begin(), all.end(), [&](const nlohmann::json& one) { return one["id"] == id; });
-    return found == all.end() ? nlohmann::json() : *found;
+    for (const nlohmann::json& one : all) {
+      if (one["id"] == id) return one;
+    }
+    return nullptr;
   }
 
   /// `program(job, is_fixed)` is one step of ten. The finding must be worth what fixing it gives, and then be

@@ -69,7 +69,7 @@ int Scheme::best_shifted_score(size_t letter) const {
 }
 
 size_t Scheme::max_length() const {
-  int per_letter = 0;
+  int per_letter = 1;
   for (size_t letter = 0; letter < letters(); ++letter)
     per_letter = std::max(per_letter, best_shifted_score(letter));
   return (INT32_MAX - 2 * open) / per_letter;
